@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Plan;
 use crate::artifact::Artifact;
+use crate::engine::precision;
 use crate::engine::timing::{self, Benchmark, Measurement, Runtime, Settings};
 use crate::schema::LockedArtifact;
 use crate::store::json;
@@ -39,7 +40,7 @@ pub(super) fn spawn(
         benchmark,
         rounds: plan.rounds.count(),
     };
-    let mut worker = Command::new(&plan.program)
+    let mut worker = precision::leave_to_ggml(&mut Command::new(&plan.program))
         .args(["bench", "--worker", "--"])
         .arg(&artifact.path)
         .stdin(Stdio::piped())

@@ -7,8 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{panic, process};
 
 use super::FAILED;
-use super::terminal::Terminal;
-use crate::engine;
 use crate::util::{files, panics};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -32,14 +30,6 @@ pub fn remove_draft_on_signal(out: &Path) {
     let _ = ctrlc::set_handler(move || {
         files::remove_drafts(&folder);
         process::exit(FAILED.into());
-    });
-}
-
-/// Makes an abort inside llama.cpp an error like any other.
-pub fn report_aborts() {
-    engine::on_abort(|message| {
-        Terminal::write(&format!("error: {message}"));
-        FAILED
     });
 }
 

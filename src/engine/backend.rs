@@ -57,8 +57,7 @@ pub trait Forcer {
     /// Starts on a continuation and prefills its prompt.
     fn begin(&mut self, prompt: &[i32], tokens: &[i32]) -> Result<()>;
 
-    /// One row of logits for each of the next tokens, until there are none. Any two models hand
-    /// out the same number of rows at each call.
+    /// One row of logits for each of the next tokens, until there are none.
     fn next_rows(&mut self) -> Result<Option<Vec<&[f32]>>>;
 }
 
@@ -81,6 +80,8 @@ pub struct Prompt {
     pub markers: Markers,
     /// The tokens with which a budget closes the thinking.
     pub closing: Vec<i32>,
+    /// Whether the model is to think before it answers. Only a likelihood eval finds this out.
+    pub would_think: bool,
 }
 
 /// The attempts to make at one item.

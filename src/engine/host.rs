@@ -8,6 +8,19 @@ pub const MAX_PARALLEL: u32 = 256;
 /// A CPU gains little from more; see docs/performance.md.
 pub const CPU_PARALLEL: u32 = 64;
 
+/// The CPU, with the memory that this process may use.
+pub fn cpu() -> Result<super::Device> {
+    let mut system = System::new()?;
+    system.refresh_memory();
+    let memory_bytes = memory_bytes()?;
+    Ok(super::Device {
+        backend: "CPU".into(),
+        name: cpu_name()?,
+        memory_bytes,
+        free_bytes: system.available_memory().min(memory_bytes),
+    })
+}
+
 /// The CPU's model name.
 pub fn cpu_name() -> Result<String> {
     let mut system = System::new()?;

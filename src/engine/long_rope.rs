@@ -30,6 +30,11 @@ impl LongRope {
         })
     }
 
+    /// The longest context that takes the short factors.
+    pub fn original_context(&self) -> u32 {
+        self.original_context.try_into().unwrap_or(u32::MAX)
+    }
+
     pub fn is_long(&self, generation: &Generation) -> bool {
         u64::from(generation.context) > self.original_context
     }

@@ -121,6 +121,8 @@ impl Prompting {
             start: rendered.start,
             markers: rendered.markers,
             closing: Vec::new(),
+            would_think: generation.method != Method::Generate
+                && template.would_think(messages, generation)?,
         })
     }
 

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
-
 use crate::artifact::gguf::{FileType, TensorType};
 
 /// An importance matrix: for each tensor, the weight of each of its columns.
@@ -21,7 +19,14 @@ pub struct SquaredInputs {
     pub counts: Vec<u64>,
 }
 
+/// The value of a GGUF key.
+pub enum KeyValue {
+    Number(i64),
+    Text(String),
+}
+
 /// The types to write.
+#[derive(Clone)]
 pub struct Types {
     pub file: FileType,
     /// The first pattern that matches a tensor's name gives its type.
@@ -33,17 +38,30 @@ pub struct Types {
 /// Names cached quantizations, since another llama.cpp may give other bytes.
 pub const QUANTIZER: &str = "llama-cpp-2 0.1.161";
 
-#[cfg(not(feature = "engine"))]
-pub fn quantize(_: &Path, _: &Types, _: Option<&Importance>, _: &Path) -> Result<()> {
-    super::stub::refuse()
+impl Types {
+    pub fn stock(file: FileType) -> Self {
+        Self {
+            file,
+            patterns: Vec::new(),
+            output: None,
+            token_embedding: None,
+        }
+    }
 }
 
-#[cfg(feature = "engine")]
-pub fn quantize(
-    input: &Path,
-    types: &Types,
-    importance: Option<&Importance>,
-    out: &Path,
-) -> Result<()> {
-    super::llama::quantizer::quantize(input, types, importance, out)
+pub struct Quantization<'a> {
+    pub input: &'a Path,
+    pub types: &'a Types,
+    pub importance: Option<&'a Importance>,
+}
+
+#[cfg(not(feature = "engine"))]
+impl Quantization<'_> {
+    pub fn write(&self, _: Vec<(&str, KeyValue)>, _: &Path) -> anyhow::Result<()> {
+        super::stub::refuse()
+    }
+
+    pub fn changed_types(&self) -> anyhow::Result<BTreeMap<String, TensorType>> {
+        super::stub::refuse()
+    }
 }

@@ -16,7 +16,7 @@ pub fn built_in(_: &Artifact, _: &EngineOptions, _: &dyn Reporter) -> Result<Box
     refuse()
 }
 
-pub fn gpus() -> Vec<(String, u64)> {
+pub fn gpus() -> Vec<super::Device> {
     Vec::new()
 }
 
@@ -24,13 +24,25 @@ pub fn description() -> String {
     "no engine: this build loads no model".into()
 }
 
-pub fn diagnose(_: &dyn Reporter) -> Result<super::Diagnosis> {
+pub fn arithmetic() -> Result<serde_json::Value> {
     refuse()
 }
 
+pub fn startup_log() -> Result<&'static [String]> {
+    refuse()
+}
+
+pub fn has_finite_weights(_: &Artifact) -> bool {
+    true
+}
+
+pub fn allow_gpus(_: Vec<usize>) {}
+
+pub fn warn_of_missing_gpu(_: &dyn Reporter) {}
+
 pub fn echo_log(_: fn(&str)) {}
 
-pub fn on_abort(_: fn(&str) -> u8) {}
+pub fn exit_on_abort(_: u8) {}
 
 pub fn importance_sums(
     _: &Artifact,

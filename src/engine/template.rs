@@ -103,6 +103,28 @@ impl Template {
         })
     }
 
+    /// Whether the model is to think before it answers this prompt, although the prompt may not
+    /// open the thinking itself.
+    pub fn would_think(&self, messages: &[Message], generation: &Generation) -> Result<bool> {
+        let own = self.render(messages, generation)?;
+        let switched_off = Generation {
+            thinking: Thinking::Off,
+            ..generation.clone()
+        };
+        if let Ok(off) = self.render(messages, &switched_off) {
+            return Ok(own.start == Start::Thinking || own.pieces != off.pieces);
+        }
+        // With no switch, gpt-oss always opens a channel, and other templates ask for the markers in their system prompt.
+        let written = String::from_iter(own.pieces.iter().map(|piece| match piece {
+            Piece::Template(text) => &**text,
+            Piece::Text(_) => "",
+        }));
+        let Markers { open, close, .. } = &own.markers;
+        let is_in_item = messages.iter().any(|it| it.content.contains(open));
+        let asks = own.markers.is_harmony() || written.contains(open) && !is_in_item;
+        Ok(own.start == Start::Thinking || asks && !written.trim_end().ends_with(close.trim_end()))
+    }
+
     fn render_as(
         &self,
         content: Content,

@@ -68,7 +68,12 @@ impl Forcer for SlotForcer<'_> {
         let Some(slots) = self.slots.as_mut().filter(|_| self.fed < self.input.len()) else {
             return Ok(None);
         };
-        let chunk = self.input.iter().enumerate().skip(self.fed).take(CHUNK);
+        let chunk = self
+            .input
+            .iter()
+            .enumerate()
+            .skip(self.fed)
+            .take(CHUNK.min(slots.batch_size));
         let rows = chunk.map(|(position, &token)| slots.feed(0, position, token, true));
         let rows = rows.collect::<Result<Vec<_>>>()?;
         self.fed += rows.len();

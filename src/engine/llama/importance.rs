@@ -2,17 +2,14 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
-use std::mem;
 use std::num::NonZeroU32;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use llama_cpp_2::context::params::LlamaContextParams;
-use llama_cpp_2::llama_batch::LlamaBatch;
-use llama_cpp_2::token::LlamaToken;
 use llama_cpp_sys_2 as sys;
 
-use super::model::Model;
-use super::{log, runtime};
+use super::context::Context;
+use super::model::{Loading, Model};
 use crate::artifact::Artifact;
 use crate::engine::EngineOptions;
 use crate::engine::quantize::ImportanceSums;
@@ -24,31 +21,26 @@ pub fn importance_sums(
     options: &EngineOptions,
     progress: &dyn Fn(usize) -> Result<()>,
 ) -> Result<ImportanceSums> {
-    let model = Model::load(artifact, options, |parameters| parameters)?;
+    let model = Model::load(artifact, options, Loading::default())?;
     let length = u32::try_from(windows.first().map_or(0, Vec::len))?;
     let sums = RefCell::new(ImportanceSums::new());
     let parameters = LlamaContextParams::default()
         .with_n_ctx(NonZeroU32::new(length))
-        .with_n_batch(length)
-        .with_n_threads(model.threads as i32)
-        .with_n_threads_batch(model.threads as i32);
-    // SAFETY: the wrapper's only field is llama.cpp's structure, and it has no setter for the callback.
-    let mut raw: sys::llama_context_params = unsafe { mem::transmute(parameters) };
-    raw.cb_eval = Some(observe);
-    raw.cb_eval_user_data = std::ptr::from_ref(&sums).cast_mut().cast();
-    // SAFETY: as above. `sums` outlives the context.
-    let parameters: LlamaContextParams = unsafe { mem::transmute(raw) };
-    let backend = runtime::backend()?;
-    let mut context = log::explained(|| model.weights.new_context(backend, parameters))?;
-    let mut batch = LlamaBatch::new(length as usize, 1);
+        .with_n_batch(model.memory.batch_size as u32);
+    // `sums` outlives the context, since it is declared first.
+    let mut context = Context::new(&model, parameters, |parameters| {
+        parameters.cb_eval = Some(observe);
+        parameters.cb_eval_user_data = std::ptr::from_ref(&sums).cast_mut().cast();
+    })?;
     for (index, window) in windows.iter().enumerate() {
-        context.clear_kv_cache();
-        batch.clear();
-        // The last layer works only on the tokens that ask for logits.
-        for (&token, position) in window.iter().zip(0..) {
-            batch.add(LlamaToken(token), position, &[0], true)?;
+        context.truncate(0, 0)?;
+        for (position, &token) in window.iter().enumerate() {
+            // The last layer works only on the tokens that ask for logits.
+            context.add(0, position, token, true)?;
+            if context.pending() == context.batch_size() || position + 1 == window.len() {
+                context.decode()?;
+            }
         }
-        log::explained(|| context.decode(&mut batch)).context("decoding failed")?;
         progress(index + 1)?;
     }
     Ok(sums.take())

@@ -21,7 +21,7 @@ pub fn check() -> Result<()> {
 }
 
 /// The instructions that the running CPU backend uses, such as `AVX2 F16C FMA`.
-pub(super) fn in_use() -> String {
+pub(super) fn in_use() -> Result<String> {
     // SAFETY: the backend is initialised, and the text lives until the next call, which only
     // that initialisation makes.
     let info = unsafe { CStr::from_ptr(sys::llama_print_system_info()) }.to_string_lossy();
@@ -35,11 +35,16 @@ pub(super) fn in_use() -> String {
         .filter_map(|feature| feature.strip_suffix(" = 1"));
     let libraries = ["LLAMAFILE", "OPENMP", "REPACK", "ACCELERATE", "KLEIDIAI"];
     let names: Vec<_> = names.filter(|name| !libraries.contains(name)).collect();
-    if names.is_empty() {
+    // Only compiler flags of the user's own can have brought it back.
+    ensure!(
+        !names.contains(&"AMX_INT8"),
+        "this binary has ggml's AMX code, which gives wrong results; build Burette again without RUSTFLAGS, CFLAGS and GGML_AMX_* settings"
+    );
+    Ok(if names.is_empty() {
         "no vector instructions".into()
     } else {
         names.join(" ")
-    }
+    })
 }
 
 /// Each instruction set: its name, whether it is compiled in, and whether this CPU has it.

@@ -1,6 +1,6 @@
 //! Keeps llama.cpp's log off the terminal, and its last lines at hand.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
@@ -15,6 +15,7 @@ const KEPT_LINES: usize = 400;
 thread_local! {
     // llama.cpp logs on the thread that called it, so models on other threads do not mix in.
     static LINES: RefCell<VecDeque<(sys::ggml_log_level, String)>> = const { RefCell::new(VecDeque::new()) };
+    static MOST_LINES: Cell<usize> = const { Cell::new(KEPT_LINES) };
 }
 
 static ECHO: OnceLock<fn(&str)> = OnceLock::new();
@@ -42,7 +43,7 @@ unsafe extern "C" fn keep(level: sys::ggml_log_level, text: *const c_char, _: *m
     // Backends also log while the process exits, when the thread's storage is gone.
     let _ = LINES.try_with(|lines| {
         let mut lines = lines.borrow_mut();
-        if lines.len() == KEPT_LINES {
+        if lines.len() >= MOST_LINES.get() {
             lines.pop_front();
         }
         lines.push_back((level, text.trim().chars().take(300).collect()));
@@ -62,6 +63,33 @@ pub fn explained<T, E: std::fmt::Display>(call: impl FnOnce() -> Result<T, E>) -
         // A reason can quote the file, and must not reach the terminal as control codes.
         anyhow!("llama.cpp says: {}", one_line(&reason))
     })
+}
+
+/// As [`explained`], but the call has also failed if llama.cpp logged an error. Metal reports a
+/// failed command buffer only in the log, and leaves the last step's logits in place.
+pub(super) fn strictly<T, E: std::fmt::Display>(call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    explained(|| {
+        let value = call().map_err(|error| error.to_string())?;
+        let has_error = LINES.with_borrow(|lines| {
+            let mut levels = lines.iter().map(|(level, _)| *level);
+            levels.any(|level| level == sys::GGML_LOG_LEVEL_ERROR)
+        });
+        if has_error {
+            Err(String::new())
+        } else {
+            Ok(value)
+        }
+    })
+}
+
+/// Makes a call to llama.cpp, and returns all that it logged, however long.
+pub(super) fn recorded<T, E: std::fmt::Display>(
+    call: impl FnOnce() -> Result<T, E>,
+) -> Result<(T, Vec<String>)> {
+    MOST_LINES.set(usize::MAX);
+    let value = explained(call);
+    MOST_LINES.set(KEPT_LINES);
+    Ok((value?, lines()))
 }
 
 /// What this thread has logged since the last [`explained`] call began.
@@ -85,4 +113,30 @@ pub(super) fn after(marker: &str) -> Option<String> {
             .find_map(|(_, line)| line.split_once(marker));
         found.map(|(_, rest)| rest.to_owned())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn step_that_logs(level: sys::ggml_log_level) -> Result<()> {
+        strictly(|| {
+            // SAFETY: the text is a C string.
+            unsafe {
+                keep(
+                    level,
+                    c"command buffer 0 failed\n".as_ptr(),
+                    std::ptr::null_mut(),
+                )
+            };
+            Ok::<_, String>(())
+        })
+    }
+
+    #[test]
+    fn a_step_that_logs_an_error_has_failed_whatever_it_returns() {
+        let error = step_that_logs(sys::GGML_LOG_LEVEL_ERROR).unwrap_err();
+        assert_eq!(error.to_string(), "llama.cpp says: command buffer 0 failed");
+        step_that_logs(sys::GGML_LOG_LEVEL_WARN).unwrap();
+    }
 }

@@ -1,7 +1,8 @@
 //! How many slots of what size fit in memory.
 
 use anyhow::{Result, ensure};
-use llama_cpp_2::LlamaBackendDeviceType;
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_2::{LlamaBackendDevice, LlamaBackendDeviceType};
 
 use super::model::{Model, hyperparameter};
 use super::pages;
@@ -20,6 +21,57 @@ const MAX_TOKENS: usize = 1 << 30;
 
 /// llama.cpp's default. A sliding-window cache has room for so many tokens beside its window.
 const MICRO_BATCH: usize = 512;
+
+/// Below this, batches would be too slow to be of use.
+const SMALLEST_BATCH: u64 = 16;
+
+/// One model's share of the host's memory, divided among its uses.
+pub struct HostMemory {
+    /// The most tokens in one step. Each may need a row of logits.
+    pub batch_size: usize,
+    /// What the weights and the logits leave.
+    rest: u64,
+}
+
+impl HostMemory {
+    /// `lanes` models are loaded at once, each on a GPU of its own.
+    pub fn divide(weights: &LlamaModel, gpus: &[LlamaBackendDevice], lanes: usize) -> Result<Self> {
+        let share = host::memory_bytes()? / lanes.max(1) as u64;
+        let resident = if have_own_memory(gpus) {
+            0
+        } else {
+            weights.size()
+        };
+        let usual_batch = if gpus.is_empty() { 512 } else { 2048 };
+        Ok(Self::of(
+            share,
+            resident,
+            weights.n_vocab() as u64,
+            usual_batch,
+        ))
+    }
+
+    fn of(share: u64, weight_bytes: u64, vocabulary: u64, usual_batch: u64) -> Self {
+        // Weights are mapped from their file, so even more of them than fit leave some room.
+        let room = share.saturating_sub(weight_bytes).max(share / 4);
+        // A row is computed in one buffer, and copied to another.
+        let row_bytes = 2 * 4 * vocabulary.max(1);
+        let fitting = (room / 4 / row_bytes).clamp(SMALLEST_BATCH, usual_batch);
+        let batch_size = 1 << fitting.ilog2();
+        Self {
+            batch_size: batch_size as usize,
+            rest: room.saturating_sub(batch_size * row_bytes),
+        }
+    }
+}
+
+/// An integrated GPU, and any GPU of a Mac, shares the host's memory.
+fn have_own_memory(gpus: &[LlamaBackendDevice]) -> bool {
+    !cfg!(target_os = "macos")
+        && gpus
+            .iter()
+            .any(|gpu| gpu.device_type == LlamaBackendDeviceType::Gpu)
+}
 
 pub struct Budget {
     /// For the KV cache.
@@ -51,14 +103,9 @@ impl Budget {
         most: Shape,
         is_unified: bool,
     ) -> Result<Self> {
-        let host = host::memory_bytes()?;
-        let (cap, (bytes, limit)) = (host::kv_cap()?, kv_bytes(model, host));
+        let cap = host::kv_cap()?;
+        let (bytes, limit) = kv_bytes(model);
         let (bytes, limit) = (bytes.min(cap), limit.min(cap));
-        let own_memory = !cfg!(target_os = "macos")
-            && model
-                .gpus
-                .iter()
-                .any(|gpu| gpu.device_type == LlamaBackendDeviceType::Gpu);
         let mut sizes = probe(model, kv_cache)?;
         if is_unified {
             // Its sliding-window layers hold every token.
@@ -66,14 +113,14 @@ impl Budget {
         }
         let budget = Self {
             bytes,
-            upfront_bytes: if own_memory {
+            upfront_bytes: if have_own_memory(&model.gpus) {
                 u64::MAX
             } else if pages::is_installed() && model.gpus.is_empty() {
                 sizes.per_token.saturating_mul(LAZY_UPFRONT_TOKENS)
             } else {
                 HOST_UPFRONT_BYTES
             },
-            snapshot_bytes: host / 4,
+            snapshot_bytes: model.memory.rest / 4,
             sizes,
             most: Shape {
                 slot_ctx: most.slot_ctx.next_multiple_of(SLOT_CTX_STEP),
@@ -186,11 +233,9 @@ fn probe(model: &Model, kv_cache: KvCache) -> Result<Sizes> {
 /// What the KV cache should take, and what it can take at most. The first follows from total
 /// memory rather than free memory, so that a command always has the same schedule; only a GPU
 /// that others use lowers it.
-fn kv_bytes(model: &Model, host: u64) -> (u64, u64) {
-    let weights = model.weights.size();
+fn kv_bytes(model: &Model) -> (u64, u64) {
+    let rest = model.memory.rest;
     if model.gpus.is_empty() {
-        // Weights are mapped from their file, so even more of them than fit leave some room.
-        let rest = host.saturating_sub(weights).max(host / 4);
         return (rest / 2, rest);
     }
     let ours = gpu_devices()
@@ -202,9 +247,29 @@ fn kv_bytes(model: &Model, host: u64) -> (u64, u64) {
             free + (gpu.memory_free as u64).saturating_sub(2 * GPU_SPARE_BYTES),
         )
     });
-    let mut bytes = total.saturating_sub(weights) / 8 * 7;
+    let mut bytes = total.saturating_sub(model.weights.size()) / 8 * 7;
     while bytes > free {
         bytes = bytes / 4 * 3;
     }
-    (bytes, free)
+    if have_own_memory(&model.gpus) {
+        (bytes, free)
+    } else {
+        // The snapshots take a quarter of the same memory.
+        (bytes.min(rest / 8 * 5), free.min(rest))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::HostMemory;
+
+    #[test]
+    fn the_logits_take_at_most_a_quarter_of_what_the_weights_leave() {
+        let ample = HostMemory::of(64 << 30, 5 << 30, 150_000, 2048);
+        assert_eq!(ample.batch_size, 2048);
+        assert_eq!(ample.rest, (59 << 30) - 2048 * 1_200_000);
+        let tight = HostMemory::of(200 << 20, 40 << 20, 150_000, 512);
+        assert_eq!(tight.batch_size, 32);
+        assert_eq!(tight.rest, (160 << 20) - 32 * 1_200_000);
+    }
 }

@@ -1,12 +1,16 @@
 //! The built-in back end: llama.cpp in this process.
 
 pub mod abort;
-pub mod doctor;
+mod context;
 mod forcer;
 pub mod importance;
 pub mod instructions;
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
 mod interface;
 mod kernels;
+mod keys;
+#[cfg(feature = "dynamic-backends")]
+mod libraries;
 pub mod log;
 mod memory;
 mod model;
@@ -14,7 +18,7 @@ mod pages;
 mod prefix;
 mod profile;
 mod prompter;
-pub mod quantizer;
+mod quantizer;
 mod rpc;
 pub mod runtime;
 mod scheduler;
@@ -22,13 +26,11 @@ mod scorer;
 mod sequence;
 pub mod slots;
 mod snapshot;
+pub mod threads;
 
 use std::cell::OnceCell;
-use std::ffi::CString;
-use std::pin::Pin;
 
 use anyhow::{Context, Result, bail};
-use llama_cpp_2::model::params::kv_overrides::ParamOverrideValue;
 
 use super::group::groups;
 use super::long_rope::LongRope;
@@ -40,8 +42,7 @@ use profile::Profile;
 use prompter::Prompter;
 use scheduler::Scheduler;
 
-pub use model::Model;
-pub use runtime::{description, gpus};
+pub use model::{Loading, Model};
 
 struct LlamaCpp<'a> {
     artifact: Artifact,
@@ -79,22 +80,32 @@ pub fn open<'a>(
     }))
 }
 
+/// Whether no weight of a file that loads is NaN or infinite.
+pub fn has_finite_weights(artifact: &Artifact) -> bool {
+    let loading = Loading {
+        checks_weights: true,
+        ..Loading::default()
+    };
+    Model::load(artifact, &EngineOptions::reference(None), loading).is_ok()
+}
+
 impl LlamaCpp<'_> {
     fn model(&self, is_long_rope: bool) -> Result<&Model> {
         let cell = &self.models[usize::from(is_long_rope)];
         if let Some(model) = cell.get() {
             return Ok(model);
         }
-        let pin = self.long_rope.as_ref().map(|rope| rope.pin(is_long_rope));
-        let pin = pin
-            .map(|(key, value)| CString::new(key).map(|key| (key, value)))
-            .transpose()?;
-        let model = Model::load(&self.artifact, &self.options, |mut parameters| {
-            if let Some((key, value)) = pin {
-                Pin::new(&mut parameters).append_kv_override(&key, ParamOverrideValue::Int(value));
-            }
-            parameters
-        })?;
+        let loading = Loading {
+            key_override: self.long_rope.as_ref().map(|rope| rope.pin(is_long_rope)),
+            ..Loading::default()
+        };
+        let model = Model::load(&self.artifact, &self.options, loading)?;
+        if let Some(percent) = model.percent_on_cpu {
+            self.reporter.warn(&format!(
+                "the GPU has no kernels for {percent}% of the weights of {}, so the CPU computes those, which is slow",
+                self.artifact.locked.name
+            ));
+        }
         Ok(cell.get_or_init(|| model))
     }
 

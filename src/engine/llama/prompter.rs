@@ -2,11 +2,10 @@
 
 use anyhow::{Result, ensure};
 use llama_cpp_2::model::LlamaModel;
-use llama_cpp_2::model::params::LlamaModelParams;
 use llama_cpp_2::token::LlamaToken;
 use llama_cpp_2::token_type::LlamaTokenAttr;
 
-use super::model::{load, trained_context};
+use super::model::{load_vocabulary, trained_context};
 use crate::artifact::Artifact;
 use crate::dataset::Tokenizer;
 use crate::engine::prompting::{Prompting, Vocabulary};
@@ -22,9 +21,7 @@ pub struct Prompter {
 
 impl Prompter {
     pub fn open(artifact: &Artifact) -> Result<Self> {
-        let model = load(&artifact.path, || {
-            Ok(LlamaModelParams::default().with_vocab_only(true))
-        })?;
+        let model = load_vocabulary(&artifact.path)?;
         let template = model.chat_template(None).ok();
         let template = template
             .as_ref()

@@ -1,26 +1,59 @@
 //! The call to llama.cpp's quantizer.
 
-use std::ffi::{CString, c_char};
+use std::collections::BTreeMap;
+use std::ffi::CString;
 use std::path::Path;
-use std::{mem, ptr};
+use std::ptr;
 
 use anyhow::Result;
 use llama_cpp_sys_2 as sys;
 
-use super::{abort, log, runtime};
-use crate::artifact::gguf::OVERRIDES_KEY;
-use crate::engine::quantize::{Importance, Types};
+use super::abort::{self, Subject};
+use super::{keys, log, runtime};
+use crate::artifact::gguf::TensorType;
+use crate::engine::quantize::{KeyValue, Quantization};
 
-pub fn quantize(
-    input: &Path,
-    types: &Types,
-    importance: Option<&Importance>,
-    out: &Path,
-) -> Result<()> {
+impl Quantization<'_> {
+    /// Writes the file, with these keys added.
+    pub fn write(&self, keys: Vec<(&str, KeyValue)>, out: &Path) -> Result<()> {
+        quantize(self, &keys::list(keys), Some(out)).map(drop)
+    }
+
+    /// Returns the new type of each tensor that would get one, and writes nothing.
+    pub fn changed_types(&self) -> Result<BTreeMap<String, TensorType>> {
+        // A dry run logs `[1/290] NAME - [SHAPE], type = f16,` and then `size = … -> … MiB (q4_K)`.
+        let log = quantize(self, &keys::list([]), None)?;
+        let changes = log.windows(2).filter_map(|pair| {
+            let name = pair[0]
+                .strip_prefix('[')?
+                .split_once("] ")?
+                .1
+                .split(' ')
+                .next()?;
+            let kind = pair[1].split_once("MiB (")?.1.strip_suffix(')')?;
+            Some(TensorType::named(kind).map(|kind| (name.to_owned(), kind)))
+        });
+        changes.collect()
+    }
+}
+
+/// Returns llama.cpp's log. Without `out` it is a dry run.
+fn quantize(
+    job: &Quantization,
+    keys: &[sys::llama_model_kv_override],
+    out: Option<&Path>,
+) -> Result<Vec<String>> {
+    let Quantization {
+        input,
+        types,
+        importance,
+    } = *job;
     runtime::backend()?;
-    abort::remember_file(input);
+    abort::enter(Subject::new(input, "the CPU"));
     let c_path = |path: &Path| CString::new(path.as_os_str().as_encoded_bytes());
-    let (input, out) = (c_path(input)?, c_path(out)?);
+    let is_dry_run = out.is_none();
+    let input = c_path(input)?;
+    let out = out.map(c_path).transpose()?.unwrap_or_default();
 
     let entries = importance.into_iter().flatten();
     let entries = entries.map(|(name, values)| Ok((CString::new(&**name)?, values)));
@@ -52,7 +85,6 @@ pub fn quantize(
             .map(|(pattern, kind)| entry(pattern.as_ptr(), *kind)),
     );
     overrides.push(entry(ptr::null(), 0));
-    let keys = described(types).map(|text| text_key(OVERRIDES_KEY, &text));
 
     // SAFETY: returns a plain structure.
     let mut params = unsafe { sys::llama_model_quantize_default_params() };
@@ -61,54 +93,20 @@ pub fn quantize(
     params.max_buf_size = 256 << 20;
     params.imatrix = importance.map_or(ptr::null(), |_| matrix.as_ptr());
     params.tt_overrides = overrides.as_ptr();
-    params.kv_overrides = keys.as_ref().map_or(ptr::null(), |keys| keys.as_ptr());
+    params.kv_overrides = keys.as_ptr();
+    params.dry_run = is_dry_run;
     for (field, kind) in [
         (&mut params.output_tensor_type, types.output),
         (&mut params.token_embedding_type, types.token_embedding),
     ] {
         *field = kind.map_or(*field, |kind| kind.id() as sys::ggml_type);
     }
-    log::explained(|| {
+    let ((), log) = log::recorded(|| {
         // SAFETY: the paths and the lists, which each end with an empty name, outlive the call.
         match unsafe { sys::llama_model_quantize(input.as_ptr(), out.as_ptr(), &params) } {
             0 => Ok(()),
             _ => Err("the quantizer failed"),
         }
-    })
-}
-
-/// `None` for a stock type.
-fn described(types: &Types) -> Option<String> {
-    let patterns = types
-        .patterns
-        .iter()
-        .map(|(pattern, kind)| (&**pattern, Some(*kind)));
-    let named = [
-        ("output", types.output),
-        ("token_embd", types.token_embedding),
-    ];
-    let all = named
-        .into_iter()
-        .chain(patterns)
-        .filter_map(|(name, kind)| Some(format!("{name}={}", kind?)));
-    Some(Vec::from_iter(all).join(" ")).filter(|text| !text.is_empty())
-}
-
-/// A list of one key, whose text is cut to what llama.cpp has room for.
-fn text_key(key: &str, text: &str) -> [sys::llama_model_kv_override; 2] {
-    let field = |text: &str| {
-        let mut field = [0; 128];
-        let bytes = text[..text.floor_char_boundary(127)].bytes();
-        field
-            .iter_mut()
-            .zip(bytes)
-            .for_each(|(place, byte)| *place = byte as c_char);
-        field
-    };
-    // SAFETY: all zeros is a valid override, and the one that ends a list.
-    let mut keys: [sys::llama_model_kv_override; 2] = unsafe { mem::zeroed() };
-    keys[0].tag = sys::LLAMA_KV_OVERRIDE_TYPE_STR;
-    keys[0].key = field(key);
-    keys[0].__bindgen_anon_1.val_str = field(text);
-    keys
+    })?;
+    Ok(log)
 }

@@ -14,7 +14,7 @@ use self::results::{Results, Target};
 use super::memory::Budget;
 use super::model::Model;
 use super::profile::Work;
-use super::slots::{Shape, Slots, batch_size};
+use super::slots::{Shape, Slots};
 use crate::engine::host::MAX_PARALLEL;
 use crate::engine::{Event, ScoreRequest, Sink};
 use crate::schema::KvCache;
@@ -28,7 +28,7 @@ pub fn score(
     kv_cache: KvCache,
     sink: Sink,
 ) -> Result<Work> {
-    let batch = batch_size(model);
+    let batch = model.memory.batch_size;
     let trees = plan::trees(requests, batch);
     let groups = plan::groups(&trees);
     let cells = groups.iter().map(|group| group.cells(batch)).max();
@@ -104,7 +104,7 @@ impl Scorer<'_, '_> {
             wave.iter().zip(wave.iter().map(own_slots)).collect();
         for (tree, slots) in &placed {
             if prefix > 0 {
-                self.slots.copy(PREFIX_SLOT, slots.start)?;
+                self.slots.copy(PREFIX_SLOT, slots.start);
             }
             for (position, token) in tree.trunk().enumerate().skip(prefix) {
                 let target = (position + 1)
@@ -119,10 +119,9 @@ impl Scorer<'_, '_> {
         }
         self.step()?;
         for (_, slots) in &placed {
-            slots
-                .clone()
-                .skip(1)
-                .try_for_each(|slot| self.slots.copy(slots.start, slot))?;
+            for slot in slots.clone().skip(1) {
+                self.slots.copy(slots.start, slot);
+            }
         }
         for (tree, slots) in &placed {
             for ((continuation, tokens), slot) in tree.branches().zip(slots.clone()) {

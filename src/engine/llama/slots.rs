@@ -8,19 +8,16 @@ use std::num::NonZeroU32;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use llama_cpp_2::context::LlamaContext;
 use llama_cpp_2::context::params::{KvCacheType, LlamaContextParams};
-use llama_cpp_2::context::session::LlamaStateSeqFlags;
-use llama_cpp_2::llama_batch::LlamaBatch;
-use llama_cpp_2::token::LlamaToken;
 use llama_cpp_sys_2::{
     LLAMA_FLASH_ATTN_TYPE_AUTO, LLAMA_FLASH_ATTN_TYPE_DISABLED, LLAMA_FLASH_ATTN_TYPE_ENABLED,
 };
 
-use super::model::Model;
+use super::context::{Context as LlamaContext, Part};
+use super::model::{Model, trained_context};
 use super::pages::CachePages;
 use super::profile::Work;
-use super::runtime::{backend, gpu_devices};
+use super::runtime::gpu_devices;
 use super::snapshot::Snapshot;
 use super::{kernels, log};
 use crate::schema::{Execution, KvCache};
@@ -39,7 +36,6 @@ pub struct Shape {
 
 pub struct Slots<'m> {
     context: LlamaContext<'m>,
-    batch: LlamaBatch<'static>,
     pub shape: Shape,
     /// The most tokens in one step.
     pub batch_size: usize,
@@ -62,11 +58,6 @@ pub fn kv_type(kv_cache: KvCache) -> KvCacheType {
     }
 }
 
-/// The most tokens in one step.
-pub fn batch_size(model: &Model) -> usize {
-    if model.gpus.is_empty() { 512 } else { 2048 }
-}
-
 impl<'m> Slots<'m> {
     pub fn open(model: &'m Model, kv_cache: KvCache, shape: Shape) -> Result<Self> {
         Self::new(model, kv_cache, shape, false)
@@ -81,7 +72,7 @@ impl<'m> Slots<'m> {
         let tokens = shape.slot_ctx * if is_unified { 1 } else { shape.slots };
         // Flash attention is faster, but would round a 32-bit cache to 16 bits at every step.
         let wants_flash_attention = kv_cache != KvCache::F32;
-        let offers_kernels = model.gpus.is_empty() && kernels::is_registered();
+        let offers_kernels = model.may_use_kernels && kernels::is_registered();
         let policy = match (wants_flash_attention, offers_kernels) {
             (false, _) => LLAMA_FLASH_ATTN_TYPE_DISABLED,
             // Left to decide, llama.cpp turns it off where another device than the layer's takes it.
@@ -91,17 +82,14 @@ impl<'m> Slots<'m> {
         let parameters = LlamaContextParams::default()
             .with_n_ctx(NonZeroU32::new(u32::try_from(tokens)?))
             .with_n_seq_max(shape.slots as u32)
-            .with_n_batch(batch_size(model) as u32)
-            .with_n_threads(model.threads as i32)
-            .with_n_threads_batch(model.threads as i32)
+            .with_n_batch(model.memory.batch_size as u32)
             .with_type_k(kv_type(kv_cache))
             .with_type_v(kv_type(kv_cache))
             .with_flash_attention_policy(policy)
             .with_kv_unified(is_unified)
             .with_swa_full(is_unified)
             .with_op_offload(!model.gpus.is_empty());
-        let backend = backend()?;
-        let make = || log::explained(|| model.weights.new_context(backend, parameters));
+        let make = || LlamaContext::new(model, parameters, |_| {});
         let ((context, pages), own_kernels) =
             kernels::offered(offers_kernels, || CachePages::of(make));
         let context = context
@@ -121,10 +109,9 @@ impl<'m> Slots<'m> {
                 gpu.description
             );
         }
-        let batch_size = context.n_batch() as usize;
+        let batch_size = context.batch_size();
         Ok(Self {
             context,
-            batch: LlamaBatch::new(batch_size, 1),
             shape,
             batch_size,
             flash_attention,
@@ -141,6 +128,10 @@ impl<'m> Slots<'m> {
             ("parallel".into(), self.shape.slots.into()),
             ("threads".into(), model.threads.into()),
             ("flash_attention".into(), self.flash_attention.into()),
+            (
+                Execution::TRAINED_CONTEXT.into(),
+                trained_context(&model.weights).into(),
+            ),
         ]);
         settings.extend(
             self.own_kernels
@@ -151,28 +142,20 @@ impl<'m> Slots<'m> {
 
     /// Adds a token to the next step, and returns its row there.
     pub fn feed(&mut self, slot: usize, position: usize, token: i32, logits: bool) -> Result<i32> {
-        self.batch.add(
-            LlamaToken(token),
-            i32::try_from(position)?,
-            &[slot as i32],
-            logits,
-        )?;
-        Ok(self.batch.n_tokens() - 1)
+        self.context.add(slot, position, token, logits)
     }
 
     pub fn decode(&mut self) -> Result<()> {
-        if self.batch.n_tokens() == 0 {
+        let tokens = self.context.pending();
+        if tokens == 0 {
             return Ok(());
         }
         let began = Instant::now();
-        let decode = || log::explained(|| self.context.decode(&mut self.batch));
-        let (result, _) = kernels::offered(self.own_kernels, decode);
-        self.context.synchronize();
+        let (result, _) = kernels::offered(self.own_kernels, || self.context.decode());
         self.work.decoding += began.elapsed();
         self.work.steps += 1;
-        self.work.fed_tokens += self.batch.n_tokens() as u64;
-        self.batch.clear();
-        result.context("decoding failed")
+        self.work.fed_tokens += tokens as u64;
+        result
     }
 
     /// Prefills `tokens` into one slot from position `held`, in batches of its own.
@@ -188,11 +171,11 @@ impl<'m> Slots<'m> {
 
     /// Of a row that asked for them in the last step.
     pub fn logits(&self, row: i32) -> &[f32] {
-        self.context.get_logits_ith(row)
+        self.context.logits(row)
     }
 
     pub fn clear(&mut self, slot: usize) -> Result<()> {
-        self.context.kv_cache_seq_rm(slot as i32, None, None)?;
+        self.context.truncate(slot, 0)?;
         if !self.is_unified {
             // SAFETY: the slot has just been emptied, and `decode` returns only when it is done.
             unsafe { self.pages.release(slot, self.shape.slots) };
@@ -202,14 +185,13 @@ impl<'m> Slots<'m> {
 
     /// Forgets all but the slot's first `tokens`. A recurrent state cannot.
     pub fn truncate(&mut self, slot: usize, tokens: usize) -> Result<()> {
-        let first = Some(u32::try_from(tokens)?);
-        Ok(self.context.kv_cache_seq_rm(slot as i32, first, None)?)
+        self.context.truncate(slot, tokens)
     }
 
     /// llama.cpp copies at the next `decode`: until then, save and restore neither slot.
     pub fn relocate(&mut self, from: usize, to: usize) -> Result<()> {
         if self.pages.is_empty() {
-            self.copy(from, to)?;
+            self.copy(from, to);
             return self.clear(from);
         }
         // A copy would touch the whole slot, and a snapshot only the tokens that it holds.
@@ -219,42 +201,23 @@ impl<'m> Slots<'m> {
     }
 
     /// In a unified cache this copies no key or value.
-    pub fn copy(&mut self, from: usize, to: usize) -> Result<()> {
-        Ok(self
-            .context
-            .kv_cache_seq_cp(from as i32, to as i32, None, None)?)
+    pub fn copy(&mut self, from: usize, to: usize) {
+        self.context.copy(from, to);
     }
 
     /// The size of a slot's snapshot.
     pub fn bytes(&self, slot: usize) -> u64 {
-        self.context
-            .state_seq_get_size_ext(slot as i32, LlamaStateSeqFlags::empty()) as u64
+        self.context.state_bytes(slot, Part::Whole) as u64
     }
 
     /// The size of the part of a slot's snapshot that is a sliding window or a recurrent state.
     pub fn partial_bytes(&self, slot: usize) -> u64 {
-        self.context
-            .state_seq_get_size_ext(slot as i32, LlamaStateSeqFlags::PARTIAL_ONLY) as u64
+        self.context.state_bytes(slot, Part::Partial) as u64
     }
 
     pub fn save(&self, slot: usize, tokens: usize) -> Result<Snapshot> {
-        let mut bytes = vec![0; self.bytes(slot) as usize];
-        log::explained(|| {
-            // SAFETY: `bytes` has the size that llama.cpp has just asked for.
-            let written = unsafe {
-                self.context.state_seq_get_data_ext(
-                    bytes.as_mut_ptr(),
-                    slot as i32,
-                    LlamaStateSeqFlags::empty(),
-                )
-            };
-            (written == bytes.len())
-                .then_some(())
-                .ok_or("a slot cannot be saved")
-        })?;
-
         Ok(Snapshot {
-            bytes,
+            bytes: self.context.state(slot)?,
             tokens,
             slot,
             slots: self.shape.slots,
@@ -268,22 +231,9 @@ impl<'m> Slots<'m> {
         let Some(bytes) = snapshot.for_slots(self.shape.slots) else {
             return Ok(0);
         };
-        let restored = log::explained(|| {
-            // SAFETY: llama.cpp wrote the cells, for this model, and checks what it reads.
-            let is_read = unsafe {
-                self.context.state_seq_set_data_ext(
-                    &bytes,
-                    slot as i32,
-                    LlamaStateSeqFlags::empty(),
-                )
-            };
-            is_read
-                .then_some(snapshot.tokens)
-                .ok_or("a slot cannot be restored")
-        });
-        if restored.is_err() && snapshot.slots != self.shape.slots {
-            return self.clear(slot).map(|()| 0);
+        match self.context.set_state(slot, &bytes) {
+            Err(_) if snapshot.slots != self.shape.slots => self.clear(slot).map(|()| 0),
+            restored => restored.map(|()| snapshot.tokens),
         }
-        restored
     }
 }

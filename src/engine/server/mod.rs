@@ -22,6 +22,7 @@ use self::layout::Layout;
 use self::sequence::Sequence;
 use super::group::{Group, groups};
 use super::long_rope::LongRope;
+use super::precision;
 use super::prompting::Prompting;
 use super::{Backend, EngineOptions, Event, Prompt, Request, Sink};
 use crate::artifact::gguf::Header;
@@ -154,9 +155,18 @@ impl<'a> Server<'a> {
             options, hardware, ..
         } = &self.launcher;
         let about: Value = instance.get("props")?;
+        let switches = precision::switches(hardware.backend());
         let settings = [
-            ("parallel", Some(layout.slots)),
-            ("threads", options.threads),
+            ("parallel", Some(json!(layout.slots))),
+            ("threads", options.threads.map(Value::from)),
+            (
+                Execution::TRAINED_CONTEXT,
+                Some(json!(self.trained_context())),
+            ),
+            (
+                Execution::SWITCHES,
+                (!switches.is_empty()).then(|| json!(switches)),
+            ),
         ];
         Ok(Execution {
             format_version: FormatVersion,
@@ -171,7 +181,7 @@ impl<'a> Server<'a> {
             backend: hardware.backend().to_owned(),
             settings: settings
                 .into_iter()
-                .filter_map(|(name, value)| Some((name.into(), json!(value?))))
+                .filter_map(|(name, value)| Some((name.into(), value?)))
                 .collect(),
         })
     }
@@ -287,8 +297,10 @@ impl Launcher {
                 },
             ));
         }
+        let switches = precision::safe_switches()?;
         let command = || {
             let mut command = instance::command(binary);
+            command.envs(switches.iter().copied());
             command.arg("--model").arg(&artifact.path);
             command.args(flags.iter().flat_map(|(flag, value)| [*flag, value]));
             // A server that returns only text must write out the special tokens in it.

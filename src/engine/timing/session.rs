@@ -15,9 +15,9 @@ use serde_json::json;
 
 use super::{Benchmark, FlashAttention, Measurement, Runtime, Settings, peak};
 use crate::artifact::Artifact;
-use crate::engine::llama::runtime::{backend, default_threads};
+use crate::engine::llama::runtime::backend;
 use crate::engine::llama::slots::kv_type;
-use crate::engine::llama::{Model, instructions, log};
+use crate::engine::llama::{Loading, Model, instructions, log, threads};
 use crate::engine::{self, EngineOptions};
 
 /// llama-bench's defaults.
@@ -31,15 +31,15 @@ pub fn check() -> Result<()> {
 
 pub fn runtime(settings: Settings) -> Result<Runtime> {
     backend()?;
-    let mut gpus = engine::gpus();
-    gpus.retain(|_| !settings.cpu_only);
+    let gpus = engine::gpus().into_iter().filter(|_| !settings.cpu_only);
+    let gpus = Vec::from_iter(gpus.map(|gpu| (gpu.name, gpu.memory_bytes)));
     Ok(Runtime {
         engine: engine::description(),
         flags: json!({
             "flash_attn": settings.flash_attention,
             "n_batch": BATCH,
             "n_gpu_layers": if gpus.is_empty() { 0 } else { -1 },
-            "n_threads": settings.threads.unwrap_or_else(default_threads),
+            "n_threads": settings.threads.unwrap_or_else(threads::cores),
             "n_ubatch": MICRO_BATCH,
             "type_k": settings.kv_cache,
             "type_v": settings.kv_cache,
@@ -63,9 +63,11 @@ pub fn measure(
         ..EngineOptions::default()
     };
     // Mapped weights would count only as far as they are touched, and twice where repacked.
-    let model = Model::load(artifact, &options, |parameters| {
-        parameters.with_use_mmap(false)
-    })?;
+    let loading = Loading {
+        without_mmap: true,
+        ..Loading::default()
+    };
+    let model = Model::load(artifact, &options, loading)?;
     let (prompt, output) = match benchmark {
         Benchmark::Prefill { prompt } => (prompt, 0),
         Benchmark::Memory { prompt } => (prompt, 1),

@@ -33,10 +33,11 @@ thread_local! {
 }
 
 /// To be called once, before any model is loaded.
-pub(super) fn register() -> Result<()> {
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(super) fn register(is_wanted: bool) -> Result<()> {
     match std::env::var(VARIABLE).unwrap_or_default().trim() {
         #[cfg(target_arch = "x86_64")]
-        "" | "burette" if tiles::is_supported() => {
+        "" | "burette" if is_wanted && tiles::is_supported() => {
             device::register();
             IS_REGISTERED.store(true, Relaxed);
         }
