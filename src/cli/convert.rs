@@ -2,13 +2,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::args::Output;
+use super::args::{Output, word};
 use super::terminal::Terminal;
 use super::{Outcome, inspect, signals};
-use crate::manifest::Checkpoint;
+use crate::manifest::{Checkpoint, Precision};
 use crate::prepare::convert_file;
 
-/// Convert a Llama-architecture safetensors checkpoint to an F16 GGUF
+/// Convert a Llama-architecture safetensors checkpoint to a GGUF
 #[derive(clap::Args)]
 pub struct Args {
     /// A checkpoint's folder, or a Hugging Face repository as OWNER/NAME
@@ -20,6 +20,9 @@ pub struct Args {
     /// The model's name, which is stored in the file [default: that of the repository or folder]
     #[arg(long)]
     name: Option<String>,
+    /// The type of its matrices; BF16 keeps most checkpoints' own weights, and does not overflow
+    #[arg(long, value_name = "TYPE", default_value = "F16", value_parser = word::<Precision>(), ignore_case = true)]
+    to: Precision,
     /// The GGUF to write
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -44,7 +47,13 @@ pub fn run(args: Args) -> Result<Outcome> {
         }
     };
     signals::remove_draft_on_signal(&args.out);
-    convert_file(&checkpoint, args.name.as_deref(), &args.out, &Terminal)?;
+    convert_file(
+        &checkpoint,
+        args.name.as_deref(),
+        args.to,
+        &args.out,
+        &Terminal,
+    )?;
     inspect::announce(&args.out, args.output)
 }
 

@@ -11,7 +11,7 @@ use super::limits::DATASET_BYTES;
 use crate::net::{self, hub};
 use crate::render::number::size;
 use crate::util::hash::FileSha;
-use crate::util::{Reporter, files};
+use crate::util::{CacheEntry, Reporter, files};
 
 /// The file on this machine, downloaded if need be. `folder` holds the card.
 pub fn file_of(card: &Card, folder: &Path, reporter: &dyn Reporter) -> Result<PathBuf> {
@@ -46,16 +46,18 @@ pub fn file_of(card: &Card, folder: &Path, reporter: &dyn Reporter) -> Result<Pa
 
 /// A further split beside a pinned file. The lock records the hash of what came.
 pub fn unpinned(url: &str, reporter: &dyn Reporter) -> Result<PathBuf> {
-    let path = files::cache_folder()?
-        .join("datasets")
-        .join(format!("from-{}", FileSha::of_bytes(url.as_bytes())));
-    if !path.exists() {
-        let draft = download(url, &path, reporter).context(
+    let entry = CacheEntry {
+        kind: "datasets",
+        inputs: url.into(),
+        file_name: "shots",
+        hash: FileSha::of_file,
+    };
+    entry.get_or_make(reporter, |path| {
+        let draft = download(url, path, reporter).context(
             "cannot download the shots; give a local file with --shots-from, or --shots 0",
         )?;
-        draft.persist(&path)?;
-    }
-    Ok(path)
+        Ok(draft.persist(path).map(drop)?)
+    })
 }
 
 fn download(url: &str, path: &Path, reporter: &dyn Reporter) -> Result<NamedTempFile> {

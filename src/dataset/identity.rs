@@ -67,8 +67,9 @@ fn is_made_from(theirs: &Card, mut ours: Card, info: &DatasetInfo) -> bool {
             card.columns
         ])
     };
+    // A pinned file is the same from any host.
     has_pins
-        && ours.source() == theirs.source()
+        && (ours.sha256.is_some() || ours.source() == theirs.source())
         && ours.messages == theirs.messages
         && (ours.system.is_some() || theirs.system.is_none() || theirs.method() == Method::Letter)
         && agrees(&stated(&ours), &stated(theirs))

@@ -93,6 +93,8 @@ pub struct ArtifactEntry {
     pub repo: Option<String>,
     pub revision: Option<String>,
     pub convert: Option<String>,
+    /// The type that `convert` writes.
+    pub to: Option<Precision>,
     pub from: Option<String>,
     pub quantize: Option<OneOrMany>,
     pub imatrix: Option<PathBuf>,
@@ -135,6 +137,30 @@ pub fn is_url(server: &str) -> bool {
         .split_once("://")
         .map(|(scheme, _)| scheme.to_ascii_lowercase());
     matches!(scheme.as_deref(), Some("http" | "https"))
+}
+
+/// The type of a converted checkpoint's matrices.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE", ascii_case_insensitive)]
+pub enum Precision {
+    #[default]
+    #[serde(alias = "f16")]
+    F16,
+    #[serde(alias = "bf16")]
+    Bf16,
 }
 
 pub enum Checkpoint {
@@ -226,6 +252,10 @@ impl ArtifactEntry {
         ensure!(
             self.imatrix.is_none() || self.calibration.is_none(),
             "`calibration` makes an importance matrix, and `imatrix` gives one; leave out one of the two"
+        );
+        ensure!(
+            self.to.is_none() || self.convert.is_some(),
+            "`to` is the type that `convert` writes, and this entry converts nothing; to quantize, give `quantize`"
         );
         self.check_server()?;
         ensure!(

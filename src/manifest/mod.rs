@@ -8,7 +8,7 @@ mod overrides;
 mod slurm;
 mod with_settings;
 
-pub use file::{ArtifactEntry, ArtifactSource, Checkpoint, EvalEntry, Manifest};
+pub use file::{ArtifactEntry, ArtifactSource, Checkpoint, EvalEntry, Manifest, Precision};
 pub use overrides::Overrides;
 pub use slurm::Resources;
 pub use with_settings::WithSettings;

@@ -9,10 +9,9 @@ use super::imatrix::{FILE_SHA256, TEXT_SHA256};
 use crate::artifact::Artifact;
 use crate::artifact::gguf::{self, NewTensor, TensorType, Value};
 use crate::dataset::{Dataset, DatasetRequest, Source};
-use crate::engine::quantize::{ImportanceSums, QUANTIZER};
+use crate::engine::quantize::ImportanceSums;
 use crate::engine::{self, EngineOptions};
-use crate::util::hash::FileSha;
-use crate::util::{Reporter, files};
+use crate::util::{CacheEntry, Reporter, files, hash_cache};
 
 pub const DEFAULT_WINDOW: u32 = 512;
 
@@ -32,23 +31,21 @@ pub fn imatrix(source: &Artifact, text: &str, reporter: &dyn Reporter) -> Result
         limit: None,
     };
     let windows = text.windows(source, reporter)?;
-    let inputs = json!([
-        source.locked.sha256,
-        windows.info.sha256,
-        windows.info.file_sha256,
-        QUANTIZER
-    ]);
-    let name = format!("{}.gguf", &FileSha::of_json(&inputs)?.to_string()[..32]);
-    let path = files::cache_folder()?.join("imatrices").join(name);
-    let _turn = files::wait_for_turn(
-        &path.with_extension("lock"),
-        "an importance matrix",
-        reporter,
-    )?;
-    if !path.exists() {
-        write(source, &windows, &EngineOptions::default(), &path, reporter)?;
-    }
-    Ok(path)
+    let entry = CacheEntry {
+        kind: "imatrices",
+        inputs: json!([
+            source.locked.sha256,
+            windows.info.name,
+            windows.info.sha256,
+            windows.info.file_sha256,
+            engine::arithmetic()?
+        ]),
+        file_name: "imatrix.gguf",
+        hash: hash_cache::sha256,
+    };
+    entry.get_or_make(reporter, |path| {
+        write(source, &windows, &EngineOptions::default(), path, reporter)
+    })
 }
 
 /// Writes `out` whole or not at all.
@@ -177,7 +174,8 @@ fn check(sums: &ImportanceSums, source: &Artifact, reporter: &dyn Reporter) -> R
     for (name, entry) in sums {
         ensure!(
             entry.sums.iter().all(|&sum| (sum as f32).is_finite()),
-            "{model} is broken: the inputs of {name} are not finite. Make or download the file again"
+            "the inputs of {name} in {model} are not finite. {}",
+            engine::why_not_finite(source)
         );
     }
     let unused = sums

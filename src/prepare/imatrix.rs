@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::artifact::gguf::{Header, Tensor, TensorType};
-use crate::engine::quantize::Importance;
+use crate::engine::quantize::{Importance, KeyValue};
 use crate::schema::Calibration;
+use crate::util::hash_cache;
 
 /// Keys that only Burette's own matrices have.
 pub const FILE_SHA256: &str = "imatrix.calibration.file_sha256";
@@ -22,6 +23,38 @@ pub fn calibration(path: &Path) -> Option<Calibration> {
     })
 }
 
+/// The keys by which a quantized file says that it was made with this matrix, as llama-quantize
+/// writes them. Where that has the matrix's path, these have its hash, so that no path shapes a file.
+pub fn keys(path: &Path, importance: &Importance) -> Result<Vec<(&'static str, KeyValue)>> {
+    let (dataset, chunks) = match Header::read(path) {
+        Ok(header) => {
+            let datasets = header.metadata.get("imatrix.datasets");
+            let first = datasets.and_then(|datasets| datasets.texts().next());
+            (first.map(Vec::from), header.number("imatrix.chunk_count"))
+        }
+        Err(_) => legacy_ending(&fs::read(path)?).unzip(),
+    };
+    let file = format!("sha256:{}", hash_cache::sha256(path)?);
+    let dataset = dataset.map(|name| String::from_utf8_lossy(&name).into_owned());
+    let number = |count: u64| i64::try_from(count).ok().filter(|&count| count > 0);
+    let keys = [
+        ("quantize.imatrix.file", Some(KeyValue::Text(file))),
+        ("quantize.imatrix.dataset", dataset.map(KeyValue::Text)),
+        (
+            "quantize.imatrix.entries_count",
+            number(importance.len() as u64).map(KeyValue::Number),
+        ),
+        (
+            "quantize.imatrix.chunks_count",
+            chunks.and_then(number).map(KeyValue::Number),
+        ),
+    ];
+    let present = keys
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value?)));
+    Ok(present.collect())
+}
+
 pub fn read(path: &Path) -> Result<Importance> {
     let read = || {
         let importance = match Header::read(path) {
@@ -31,7 +64,8 @@ pub fn read(path: &Path) -> Result<Importance> {
                 if bytes.starts_with(b"GGUF") {
                     return Err(error);
                 }
-                from_legacy(&bytes).context("it is truncated, or llama-imatrix did not write it")?
+                from_legacy(&mut &*bytes)
+                    .context("it is truncated, or llama-imatrix did not write it")?
             }
         };
         ensure!(!importance.is_empty(), "it has no entries");
@@ -88,20 +122,19 @@ fn from_gguf(header: &Header, path: &Path) -> Result<Importance> {
     .collect()
 }
 
+fn count(rest: &mut &[u8]) -> Option<usize> {
+    usize::try_from(i32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?)).ok()
+}
+
 /// A count of entries; in each a name, a count of calls, and sums over those calls.
-fn from_legacy(mut rest: &[u8]) -> Option<Importance> {
-    fn count(rest: &mut &[u8]) -> Option<usize> {
-        usize::try_from(i32::from_le_bytes(rest.split_off(..4)?.try_into().ok()?)).ok()
-    }
-    let entries = 0..count(&mut rest)?;
+fn from_legacy(rest: &mut &[u8]) -> Option<Importance> {
+    let entries = 0..count(rest)?;
     entries
         .map(|_| {
-            let length = count(&mut rest)?;
+            let length = count(rest)?;
             let name = str::from_utf8(rest.split_off(..length)?).ok()?;
-            let calls = count(&mut rest)?.max(1) as f32;
-            let length = count(&mut rest)?
-                .checked_mul(4)
-                .filter(|length| *length > 0)?;
+            let calls = count(rest)?.max(1) as f32;
+            let length = count(rest)?.checked_mul(4).filter(|length| *length > 0)?;
             let sums = floats(rest.split_off(..length)?);
             Some((
                 name.to_owned(),
@@ -109,6 +142,14 @@ fn from_legacy(mut rest: &[u8]) -> Option<Importance> {
             ))
         })
         .collect()
+}
+
+/// Returns the dataset's name and the number of chunks, which may follow the entries.
+fn legacy_ending(mut rest: &[u8]) -> Option<(Vec<u8>, u64)> {
+    from_legacy(&mut rest)?;
+    let chunks = count(&mut rest)?;
+    let length = count(&mut rest)?;
+    Some((rest.get(..length)?.into(), chunks as u64))
 }
 
 fn floats(bytes: &[u8]) -> Vec<f32> {

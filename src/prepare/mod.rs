@@ -4,6 +4,7 @@ mod build_cache;
 mod calibrate;
 mod convert;
 mod imatrix;
+mod overrides;
 mod quantize;
 mod recipe;
 
@@ -16,7 +17,7 @@ use crate::util::Reporter;
 
 pub use calibrate::{CalibrationText, DEFAULT_WINDOW, imatrix, imatrix_file};
 pub use convert::{convert, convert_file};
-pub use quantize::{quantize, quantize_file};
+pub use quantize::{origin, quantize, quantize_file};
 pub use recipe::Recipe;
 
 /// A GGUF in a Hugging Face repository, with its other parts if it is split.

@@ -1,19 +1,36 @@
 //! Quantizing an artifact, and the checks that come first.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 
+use super::overrides::TensorTypes;
 use super::{Recipe, build_cache, imatrix};
-use crate::artifact::gguf::{DEFAULT_ALIGNMENT, Header, MAX_LAYERS, Value};
+use crate::artifact::gguf::{DEFAULT_ALIGNMENT, Header, MAX_LAYERS, OVERRIDES_KEY, Value};
 use crate::artifact::{Artifact, Contents, naming};
-use crate::engine::quantize::{self as engine, Importance};
+use crate::engine::quantize::{Importance, KeyValue, QUANTIZER, Quantization};
+use crate::render::text::listed;
 use crate::schema::Origin;
 use crate::util::hash::FileSha;
 use crate::util::{Reporter, files, hash_cache};
+
+/// Rises whenever a recipe gives other bytes, so that the cache is not used.
+const VERSION: u32 = 2;
+
+/// What a lock says of the file that [`quantize`] makes of the same arguments.
+pub fn origin(source: &Artifact, recipe: &Recipe, imatrix: Option<&Path>) -> Result<Origin> {
+    Ok(Origin::Quantized {
+        from: source.locked.sha256,
+        to: recipe.types.file.name.to_owned(),
+        imatrix_sha256: imatrix.map(hash_cache::sha256).transpose()?,
+        calibration: imatrix.and_then(imatrix::calibration),
+        overrides: recipe.overrides.clone(),
+    })
+}
 
 /// `source` quantized by the recipe, cached.
 pub fn quantize(
@@ -23,13 +40,7 @@ pub fn quantize(
     reporter: &dyn Reporter,
 ) -> Result<Artifact> {
     let to = recipe.types.file;
-    let origin = Origin::Quantized {
-        from: source.locked.sha256,
-        to: to.name.to_owned(),
-        imatrix_sha256: imatrix.map(hash_cache::sha256).transpose()?,
-        calibration: imatrix.and_then(imatrix::calibration),
-        overrides: recipe.overrides.clone(),
-    };
+    let origin = origin(source, recipe, imatrix)?;
     let stem = naming::file_stem(&source.locked.facts.model);
     let name = format!(
         "{stem}-{}{}{}.gguf",
@@ -45,8 +56,8 @@ pub fn quantize(
         },
         if imatrix.is_some() { "-imatrix" } else { "" }
     );
-    let inputs = json!({"origin": origin, "quantizer": engine::QUANTIZER});
-    let artifact = build_cache::cached(&inputs, &name, reporter, |out| {
+    let inputs = json!({"origin": origin, "quantizer": QUANTIZER, "version": VERSION});
+    let artifact = build_cache::cached(inputs, &name, reporter, |out| {
         quantize_file(&source.path, recipe, imatrix, out, reporter)?;
         source.check_unchanged()
     })?;
@@ -79,38 +90,60 @@ pub fn quantize_file(
             );
         }
         check_weights(&header)?;
-        recipe.check(&header)?;
-        if let Some(importance) = &importance {
+        let mut keys = Vec::from_iter(
+            recipe
+                .described()
+                .map(|it| (OVERRIDES_KEY, KeyValue::Text(it))),
+        );
+        if let Some((path, importance)) = imatrix.zip(importance.as_ref()) {
             check_importance(&header, importance)?;
+            warn_of_missing_blocks(&header, importance, reporter);
+            keys.extend(imatrix::keys(path, importance)?);
         }
+        let job = Quantization {
+            input: paths.first().map_or(input, |path| path),
+            types: &recipe.types,
+            importance: importance.as_ref(),
+        };
+        let has_overrides = !recipe.overrides.is_empty();
+        let planned = has_overrides
+            .then(|| TensorTypes::of(&job, &header))
+            .transpose()?;
+        let spelt_out = planned.as_ref().map(|planned| planned.spelt_out(to));
+        let types = spelt_out.as_ref().unwrap_or(job.types);
         files::remove_drafts(files::folder_of(out));
-        let draft =
-            files::draft_beside(out).with_context(|| format!("cannot write {}", out.display()))?;
+        let (draft, _lock) = files::unlocked_draft_beside(out)
+            .with_context(|| format!("cannot write {}", out.display()))?;
         reporter.note(&format!("quantizing to {}", to.name));
-        let first = paths.first().map_or(input, |path| path);
-        match engine::quantize(first, &recipe.types, importance.as_ref(), draft.path()) {
-            Err(error) if error.to_string().contains("requires an importance matrix") => bail!(
-                "this type needs an importance matrix for every layer; make one with `burette imatrix`, and give it with --imatrix or the manifest's `imatrix`"
-            ),
-            // The quantizer does not say why a write failed, but the next write fails in the same way.
-            Err(error) => {
-                let more = File::options()
-                    .append(true)
-                    .open(draft.path())
-                    .and_then(|mut file| file.write_all(&[0; 1 << 16]));
-                more.with_context(|| format!("cannot write {}", out.display()))?;
-                return Err(error);
-            }
-            Ok(()) => {}
+        if let Err(error) = (Quantization { types, ..job }).write(keys, draft.path()) {
+            return Err(explained(error, draft.path(), out));
         }
         draft.as_file().sync_all()?;
-        Header::read(draft.path())?;
+        let written = Header::read(draft.path())?;
+        planned
+            .iter()
+            .try_for_each(|planned| planned.check(&written))?;
         draft
             .persist(out)
             .with_context(|| format!("cannot write {}", out.display()))?;
         Ok(())
     };
     quantize().with_context(|| format!("cannot quantize {} to {}", input.display(), to.name))
+}
+
+fn explained(error: anyhow::Error, draft: &Path, out: &Path) -> anyhow::Error {
+    if error.to_string().contains("requires an importance matrix") {
+        return anyhow!(
+            "this type needs an importance matrix for every layer; make one with `burette imatrix`, and give it with --imatrix or the manifest's `imatrix`"
+        );
+    }
+    // The quantizer does not say why a write failed, but the next write fails in the same way.
+    let more = File::options()
+        .append(true)
+        .open(draft)
+        .and_then(|mut file| file.write_all(&[0; 1 << 16]));
+    let more = more.with_context(|| format!("cannot write {}", out.display()));
+    more.err().unwrap_or(error)
 }
 
 fn check_weights(header: &Header) -> Result<()> {
@@ -174,4 +207,27 @@ fn check_importance(header: &Header, importance: &Importance) -> Result<()> {
         importance.len()
     );
     Ok(())
+}
+
+/// llama.cpp quantizes a block that has no entry as if there were no matrix.
+fn warn_of_missing_blocks(header: &Header, importance: &Importance, reporter: &dyn Reporter) {
+    let block_of = |name: &str| {
+        name.strip_prefix("blk.")?
+            .split('.')
+            .next()?
+            .parse::<u64>()
+            .ok()
+    };
+    let matrices = header.tensors.iter().filter(|it| it.elements > it.width);
+    let mut missing = BTreeSet::from_iter(matrices.filter_map(|tensor| block_of(&tensor.name)));
+    for block in importance.keys().filter_map(|name| block_of(name)) {
+        missing.remove(&block);
+    }
+    if !missing.is_empty() {
+        let names = Vec::from_iter(missing.iter().map(|block| format!("blk.{block}")));
+        reporter.warn(&format!(
+            "the importance matrix has no entry for {}, so the weights there are quantized without one; it may be of another model",
+            listed(&names)
+        ));
+    }
 }

@@ -1,9 +1,9 @@
-//! A quantization type with its overrides, checked before the quantizer sees them.
+//! A quantization type with its overrides, as the user gives them.
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
-use crate::artifact::gguf::{FileType, Header, Tensor, TensorType};
+use crate::artifact::gguf::{FileType, TensorType};
 use crate::engine::quantize::Types;
 use crate::schema::TensorOverrides;
 
@@ -46,44 +46,18 @@ impl Recipe {
         Ok(Self { types, overrides })
     }
 
-    /// The quantizer passes over an override that names no tensor, and aborts on one that does not fit.
-    pub fn check(&self, header: &Header) -> Result<()> {
-        let matrices = || {
-            header
-                .tensors
-                .iter()
-                .filter(|tensor| tensor.elements > tensor.width)
-        };
-        for (pattern, _) in &self.types.patterns {
-            let regex = Regex::new(pattern)?;
-            ensure!(
-                matrices().any(|tensor| regex.is_match(&tensor.name)),
-                "the pattern `{pattern}` matches no weight matrix; their names are like blk.0.attn_v.weight"
-            );
-        }
-        let find = |name: &str| matrices().find(|tensor| tensor.name == name);
-        let (output, embedding) = (find("output.weight"), find("token_embd.weight"));
-        for (kind, tensor) in [
-            (self.types.output, output.or(embedding)),
-            (self.types.token_embedding, embedding),
-        ] {
-            if let (
-                Some(kind),
-                Some(Tensor {
-                    name,
-                    width,
-                    elements,
-                    ..
-                }),
-            ) = (kind, tensor)
-            {
-                ensure!(
-                    kind.bytes(*width, *elements).is_some(),
-                    "{name} has rows of {width} weights, which do not divide into blocks of {kind}; choose another type"
-                );
-            }
-        }
-        Ok(())
+    /// Lists the overrides for the file's own keys. Returns `None` for a stock type.
+    pub(super) fn described(&self) -> Option<String> {
+        let Types {
+            output,
+            token_embedding,
+            ..
+        } = self.types;
+        let named = [("output", output), ("token_embd", token_embedding)]
+            .into_iter()
+            .filter_map(|(name, kind)| Some(format!("{name}={}", kind?)));
+        let all = Vec::from_iter(named.chain(self.overrides.tensor_type.clone()));
+        (!all.is_empty()).then(|| all.join(" "))
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
+use super::stored_artifact::Earlier;
 use crate::artifact::{Artifact, naming};
 use crate::engine::{self, Server};
 use crate::manifest::{ArtifactEntry, ArtifactSource, WithSettings};
@@ -17,14 +18,20 @@ use crate::util::hash::ArtifactSha;
 pub struct Obtainer<'m> {
     entries: &'m [WithSettings<ArtifactEntry>],
     named: BTreeMap<&'m str, Vec<Artifact>>,
+    earlier: Earlier<'m>,
     reporter: &'m dyn Reporter,
 }
 
 impl<'m> Obtainer<'m> {
-    pub fn new(entries: &'m [WithSettings<ArtifactEntry>], reporter: &'m dyn Reporter) -> Self {
+    pub fn new(
+        entries: &'m [WithSettings<ArtifactEntry>],
+        earlier: Earlier<'m>,
+        reporter: &'m dyn Reporter,
+    ) -> Self {
         Self {
             entries,
             named: BTreeMap::new(),
+            earlier,
             reporter,
         }
     }
@@ -43,7 +50,7 @@ impl<'m> Obtainer<'m> {
         for source in above.filter(|other| entry.from.is_some() && other.name == entry.from) {
             self.get(source)?;
         }
-        let artifacts = artifacts(entry, &self.named, self.reporter)?;
+        let artifacts = artifacts(entry, &self.named, self.earlier, self.reporter)?;
         self.named
             .extend(name.map(|name| (name, artifacts.clone())));
         Ok(artifacts)
@@ -53,6 +60,7 @@ impl<'m> Obtainer<'m> {
 fn artifacts(
     entry: &ArtifactEntry,
     named: &BTreeMap<&str, Vec<Artifact>>,
+    earlier: Earlier,
     reporter: &dyn Reporter,
 ) -> Result<Vec<Artifact>> {
     let mut artifacts = match entry.source()? {
@@ -62,14 +70,18 @@ fn artifacts(
             revision,
             path,
         } => vec![prepare::download(repo, revision, path, reporter)?],
-        ArtifactSource::Converted(checkpoint) => vec![prepare::convert(&checkpoint, reporter)?],
+        ArtifactSource::Converted(checkpoint) => vec![prepare::convert(
+            &checkpoint,
+            entry.to.unwrap_or_default(),
+            reporter,
+        )?],
         ArtifactSource::Quantized { from, to } => {
             let sources = named
                 .get(from)
                 .with_context(|| format!("no artifact has name = {from:?}"))?;
             let each = sources
                 .iter()
-                .map(|source| quantized(entry, source, to, reporter));
+                .map(|source| quantized(entry, source, to, earlier, reporter));
             each.collect::<Result<Vec<_>>>()?.concat()
         }
         ArtifactSource::Served(url) => vec![served(url, entry.served_model.as_deref())?],
@@ -78,9 +90,10 @@ fn artifacts(
         (None, _) => {}
         (Some(pinned), [artifact]) => ensure!(
             artifact.locked.sha256 == pinned,
-            "{} has the SHA-256 {}, but the manifest pins {pinned}; get the pinned file, or change `sha256`",
+            "{} has the SHA-256 {}, but the manifest pins {pinned}; get the pinned file, or change `sha256`{}",
             artifact.path.display(),
-            artifact.locked.sha256
+            artifact.locked.sha256,
+            why_bytes_differ(&artifact.locked.origin)
         ),
         (Some(pinned), _) => bail!(
             "sha256 = \"{pinned}\" pins one artifact, but its entry names {}; give each an entry",
@@ -114,6 +127,7 @@ fn quantized(
     entry: &ArtifactEntry,
     source: &Artifact,
     quants: &[String],
+    earlier: Earlier,
     reporter: &dyn Reporter,
 ) -> Result<Vec<Artifact>> {
     // A misspelt type must not wait for an importance matrix.
@@ -125,8 +139,46 @@ fn quantized(
         Some(text) => Some(prepare::imatrix(source, text, reporter)?),
         None => entry.imatrix.clone(),
     };
-    let quantize = |recipe| prepare::quantize(source, recipe, imatrix.as_deref(), reporter);
+    let quantize = |recipe| {
+        let origin = prepare::origin(source, recipe, imatrix.as_deref())?;
+        let scored = earlier.with_origin(&origin);
+        // A folder keeps the very file that it scored, for as long as that file is there.
+        if let Some(scored) = &scored
+            && entry
+                .sha256
+                .is_none_or(|pinned| pinned == scored.locked.sha256)
+            && let Ok(kept) = Artifact::open(&scored.path)
+            && kept.locked.sha256 == scored.locked.sha256
+        {
+            return Ok(kept.with_origin(origin));
+        }
+        let made = prepare::quantize(source, recipe, imatrix.as_deref(), reporter)?;
+        if let Some(scored) = scored.filter(|it| it.locked.sha256 != made.locked.sha256) {
+            reporter.warn(&format!(
+                "{} had to be made again, and has other bytes than the file that this folder scored ({}, not {}), so it is scored afresh{}",
+                made.locked.name,
+                made.locked.sha256.short(),
+                scored.locked.sha256.short(),
+                why_bytes_differ(&origin)
+            ));
+        }
+        Ok(made)
+    };
     recipes.iter().map(quantize).collect()
+}
+
+/// Returns a sentence to append, if Burette 0.1.0 made other bytes from such a recipe.
+fn why_bytes_differ(origin: &Origin) -> &'static str {
+    match origin {
+        Origin::Quantized {
+            imatrix_sha256,
+            overrides,
+            ..
+        } if imatrix_sha256.is_some() || !overrides.is_empty() => {
+            ". Since Burette 0.2.0, a file names its importance matrix, and an override changes only the tensors that it names"
+        }
+        _ => "",
+    }
 }
 
 /// Its hash is that of a JSON object, and so of no GGUF.

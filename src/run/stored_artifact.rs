@@ -50,6 +50,24 @@ impl<'a> Earlier<'a> {
         Ok(Some(artifact))
     }
 
+    /// The artifact that the folder's own lock has from this origin, with the path that it had.
+    pub fn with_origin(self, origin: &Origin) -> Option<Artifact> {
+        let folder = self.own?;
+        let locked = folder
+            .lock
+            .artifacts
+            .iter()
+            .find(|it| it.origin == *origin)?;
+        Some(Artifact {
+            path: folder
+                .local()
+                .artifacts
+                .remove(&locked.sha256)
+                .unwrap_or_default(),
+            locked: locked.clone(),
+        })
+    }
+
     fn evals(self, artifact: ArtifactSha) -> impl Iterator<Item = (&'a RunFolder, Eval<'a>)> {
         let all = self.folders().flat_map(|folder| {
             folder
@@ -74,6 +92,13 @@ impl<'a> Earlier<'a> {
             eval.dataset.sha256 == dataset && eval.protocol.generation.thinking == thinking
         })?;
         Some(sampling::of_generation(&eval.protocol.generation, given))
+    }
+
+    /// The context under which the artifact's likelihoods of this dataset were scored.
+    pub fn context(self, artifact: ArtifactSha, dataset: DatasetSha) -> Option<u32> {
+        let mut evals = self.evals(artifact).map(|(_, eval)| eval);
+        let eval = evals.find(|it| it.dataset.sha256 == dataset && !it.protocol.is_generated())?;
+        Some(eval.protocol.generation.context)
     }
 
     /// The text, as the artifact's tokenizer cut it.

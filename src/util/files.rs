@@ -11,6 +11,8 @@ use super::{Reporter, files};
 
 /// How the name of a file that is still being written begins.
 const DRAFT_PREFIX: &str = ".draft-";
+/// How the name of a draft ends if another draft holds its lock.
+const UNLOCKED_SUFFIX: &str = ".data";
 
 /// Replaces `path` with what `fill` writes, making its folder if need be.
 pub fn write_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
@@ -40,6 +42,18 @@ pub fn draft_beside(path: &Path) -> Result<NamedTempFile> {
     Ok(draft)
 }
 
+/// A draft that a library opens by its name. Locks are mandatory on Windows and on SMB shares, so
+/// the lock is on the empty file that is returned second.
+pub fn unlocked_draft_beside(path: &Path) -> Result<(NamedTempFile, NamedTempFile)> {
+    let lock = draft_beside(path)?;
+    let draft = tempfile::Builder::new()
+        .prefix(&file_name(lock.path()))
+        .rand_bytes(0)
+        .suffix(UNLOCKED_SUFFIX)
+        .make_in(folder_of(path), |path| File::create_new(path))?;
+    Ok((draft, lock))
+}
+
 fn own_draft_prefix() -> String {
     format!("{DRAFT_PREFIX}{}-", std::process::id())
 }
@@ -48,9 +62,10 @@ fn own_draft_prefix() -> String {
 pub fn remove_drafts(folder: &Path) {
     for path in list(folder).unwrap_or_default() {
         let name = file_name(&path);
-        let is_unlocked = || {
-            File::open(&path)
-                .is_ok_and(|draft| !matches!(draft.try_lock(), Err(TryLockError::WouldBlock)))
+        let lock = path.with_file_name(name.trim_end_matches(UNLOCKED_SUFFIX));
+        let is_unlocked = || match File::open(&lock) {
+            Ok(lock) => !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)),
+            Err(error) => error.kind() == ErrorKind::NotFound,
         };
         if name.starts_with(DRAFT_PREFIX)
             && path.is_file()

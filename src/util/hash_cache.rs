@@ -91,9 +91,11 @@ pub fn remember<T: Serialize + DeserializeOwned>(
     let (Some(stamps), Ok(file)) = (stamp_all(), entry_path(topic, paths)) else {
         return learn();
     };
-    let stored = fs::read(&file)
-        .ok()
-        .and_then(|bytes| serde_json::from_slice::<Entry<T>>(&bytes).ok());
+    let stored = fs::read(&file).ok().and_then(|bytes| {
+        let (checksum, json) = bytes.split_first_chunk()?;
+        (FileSha::of_bytes(json).0 == *checksum).then_some(())?;
+        serde_json::from_slice::<Entry<T>>(json).ok()
+    });
     if let Some(entry) = stored.filter(|entry| entry.stamps == stamps) {
         return Ok(entry.value);
     }
@@ -110,7 +112,8 @@ pub fn remember<T: Serialize + DeserializeOwned>(
         );
     }
     if is_settled {
-        let _ = files::write(&file, serde_json::to_vec(&entry)?);
+        let json = serde_json::to_vec(&entry)?;
+        let _ = files::write(&file, [&FileSha::of_bytes(&json).0[..], &json].concat());
     }
     Ok(entry.value)
 }
@@ -123,9 +126,7 @@ fn entry_path(topic: &str, paths: &[PathBuf]) -> Result<PathBuf> {
         first.as_os_str().as_encoded_bytes(),
     ];
     let key = FileSha::of_bytes(&key.join(&0));
-    Ok(files::cache_folder()?
-        .join("known")
-        .join(format!("{key}.json")))
+    Ok(files::cache_folder()?.join("known").join(key.to_string()))
 }
 
 pub fn sha256(path: &Path) -> Result<FileSha> {

@@ -1,5 +1,6 @@
 //! What every layer needs: files, hashes and a way to report.
 
+mod cache;
 pub mod files;
 pub mod hash;
 pub mod hash_cache;
@@ -11,6 +12,7 @@ pub mod seeded;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use cache::CacheEntry;
 pub use reporter::{Progress, Reporter, Silent};
 
 /// Locks a mutex whose value a panic cannot leave half changed.

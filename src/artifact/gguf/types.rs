@@ -69,6 +69,7 @@ const LAYOUTS: &[Layout] = &[
 impl TensorType {
     pub const F32: Self = Self::Known(&LAYOUTS[0]);
     pub const F16: Self = Self::Known(&LAYOUTS[1]);
+    pub const BF16: Self = Self::Known(&LAYOUTS[28]);
 
     pub fn of_id(id: u32) -> Self {
         LAYOUTS

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::{CONFIG, CheckpointFiles, read_json, unsupported};
-use crate::artifact::gguf::Value;
+use crate::artifact::gguf::{FileType, Value};
 
 /// No real model comes near it, and products of three such numbers stay within 64 bits.
 const MAX_LENGTH: u32 = 1 << 21;
@@ -173,12 +173,12 @@ impl Config {
         self.rope_theta.unwrap_or(10_000.0)
     }
 
-    pub fn metadata(&self, name: &str) -> Vec<(String, Value)> {
+    pub fn metadata(&self, name: &str, file_type: FileType) -> Vec<(String, Value)> {
         let mut pairs: Vec<(&str, Value)> = vec![
             ("general.architecture", self.model_type.as_str().into()),
             ("general.type", "model".into()),
             ("general.name", name.into()),
-            ("general.file_type", 1_u32.into()),
+            ("general.file_type", file_type.id.into()),
             ("general.quantization_version", 2_u32.into()),
             ("llama.vocab_size", self.vocab_size.into()),
             ("llama.block_count", self.num_hidden_layers.into()),

@@ -1,6 +1,6 @@
-//! Converting a Llama or SmolLM3 safetensors checkpoint to an F16 GGUF.
+//! Converting a Llama or SmolLM3 safetensors checkpoint to an F16 or BF16 GGUF.
 //!
-//! The bytes depend on the checkpoint's files and the model's name, and on nothing else.
+//! The bytes depend on the checkpoint's files, the model's name and the type, and on nothing else.
 
 mod config;
 mod vocabulary;
@@ -14,8 +14,9 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::build_cache;
-use crate::artifact::{Artifact, gguf, naming};
-use crate::manifest::Checkpoint;
+use crate::artifact::gguf::{self, FileType};
+use crate::artifact::{Artifact, naming};
+use crate::manifest::{Checkpoint, Precision};
 use crate::net::hub::{RepoKind, Snapshot};
 use crate::schema::Origin;
 use crate::util::files::{self, file_name};
@@ -34,8 +35,12 @@ const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 const GENERATION_CONFIG: &str = "generation_config.json";
 const TEMPLATE: &str = "chat_template.jinja";
 
-/// The F16 conversion of a checkpoint, cached.
-pub fn convert(checkpoint: &Checkpoint, reporter: &dyn Reporter) -> Result<Artifact> {
+/// The conversion of a checkpoint, cached.
+pub fn convert(
+    checkpoint: &Checkpoint,
+    to: Precision,
+    reporter: &dyn Reporter,
+) -> Result<Artifact> {
     let (source, name) = CheckpointFiles::open(checkpoint, reporter)?;
     let (repo, revision, hashes) = match (&source, checkpoint) {
         (CheckpointFiles::Hub(snapshot), Checkpoint::Huggingface { repo, .. }) => (
@@ -46,10 +51,11 @@ pub fn convert(checkpoint: &Checkpoint, reporter: &dyn Reporter) -> Result<Artif
         _ => (None, None, source.hashes()?),
     };
     let origin = Origin::Converted { repo, revision };
-    let inputs = json!({"converter": VERSION, "name": name, "origin": origin, "files": hashes});
-    let file_name = format!("{}-F16.gguf", naming::file_stem(&name));
-    let artifact = build_cache::cached(&inputs, &file_name, reporter, |out| {
-        write(&source, &name, out, reporter)
+    let inputs =
+        json!({"converter": VERSION, "name": name, "to": to, "origin": origin, "files": hashes});
+    let file_name = format!("{}-{to}.gguf", naming::file_stem(&name));
+    let artifact = build_cache::cached(inputs, &file_name, reporter, |out| {
+        write(&source, &name, to, out, reporter)
     })?;
     Ok(artifact.with_origin(origin))
 }
@@ -58,6 +64,7 @@ pub fn convert(checkpoint: &Checkpoint, reporter: &dyn Reporter) -> Result<Artif
 pub fn convert_file(
     checkpoint: &Checkpoint,
     name: Option<&str>,
+    to: Precision,
     out: &Path,
     reporter: &dyn Reporter,
 ) -> Result<()> {
@@ -69,14 +76,21 @@ pub fn convert_file(
         "{} exists and is no .gguf file; give --out another name",
         out.display()
     );
-    write(&source, name.unwrap_or(&own_name), out, reporter)
+    write(&source, name.unwrap_or(&own_name), to, out, reporter)
 }
 
-fn write(source: &CheckpointFiles, name: &str, out: &Path, reporter: &dyn Reporter) -> Result<()> {
+fn write(
+    source: &CheckpointFiles,
+    name: &str,
+    to: Precision,
+    out: &Path,
+    reporter: &dyn Reporter,
+) -> Result<()> {
     let convert = || {
+        let file_type = FileType::named(&to.to_string())?;
         // The small files come first: most refusals need no weights.
         let config = Config::read(source)?;
-        let mut metadata = config.metadata(name);
+        let mut metadata = config.metadata(name, file_type);
         metadata.extend(vocabulary::metadata(source, &config)?);
         // A Llama's bytes are pinned by released manifests, and so can gain no key.
         if config.is_smollm3() {
@@ -84,8 +98,8 @@ fn write(source: &CheckpointFiles, name: &str, out: &Path, reporter: &dyn Report
                 &source.json_if_any(GENERATION_CONFIG)?.unwrap_or_default(),
             ));
         }
-        let weights = Weights::open(source, &config)?;
-        reporter.note(&format!("converting {name} to F16"));
+        let weights = Weights::open(source, &config, file_type.main_type())?;
+        reporter.note(&format!("converting {name} to {to}"));
         files::remove_drafts(files::folder_of(out));
         files::write_with(out, |file| {
             gguf::write(file, &metadata, &weights.tensors, |index, file| {

@@ -20,8 +20,9 @@ use crate::artifact::gguf::{NewTensor, TensorType};
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 const ROWS_AT_ONCE: usize = 256;
 
-#[derive(Default)]
 pub struct Weights {
+    /// The type of the matrices.
+    kind: TensorType,
     pub tensors: Vec<NewTensor>,
     /// Where each of `tensors` comes from.
     data: Vec<Data>,
@@ -66,8 +67,13 @@ pub fn shards(source: &CheckpointFiles) -> Result<Vec<PathBuf>> {
 }
 
 impl Weights {
-    pub fn open(source: &CheckpointFiles, config: &Config) -> Result<Self> {
-        let mut weights = Self::default();
+    pub fn open(source: &CheckpointFiles, config: &Config, kind: TensorType) -> Result<Self> {
+        let mut weights = Self {
+            kind,
+            tensors: Vec::new(),
+            data: Vec::new(),
+            unused: BTreeMap::new(),
+        };
         for path in shards(source)? {
             let listed = list(&path).with_context(|| format!("cannot read {}", path.display()))?;
             for (name, stored) in listed {
@@ -174,7 +180,7 @@ impl Weights {
             kind: if shape.len() == 1 {
                 TensorType::F32
             } else {
-                TensorType::F16
+                self.kind
             },
         });
         self.data.push(Data::Stored(stored, order));
@@ -230,31 +236,31 @@ fn decode(bytes: &[u8], dtype: Dtype) -> Vec<f32> {
 
 /// Rounds to the nearest, ties to even, which every processor does alike.
 fn encode(values: &[f32], tensor: &NewTensor) -> Result<Vec<u8>> {
-    let limit = if tensor.kind == TensorType::F16 {
-        f16::MAX.to_f32()
-    } else {
-        f32::MAX
+    let limit = match tensor.kind {
+        TensorType::F16 => f16::MAX.to_f32(),
+        TensorType::BF16 => bf16::MAX.to_f32(),
+        _ => f32::MAX,
     };
     if let Some(value) = values
         .iter()
         .find(|value| value.is_nan() || value.abs() > limit)
     {
-        bail!(unsupported(format!(
-            "{} holds {value}, which {} cannot",
-            tensor.name, tensor.kind
-        )));
+        let remedy = if value.abs() <= bf16::MAX.to_f32() {
+            "convert it to BF16"
+        } else {
+            "the checkpoint is damaged"
+        };
+        bail!(
+            "{} holds {value}, which {} cannot; {remedy}",
+            tensor.name,
+            tensor.kind
+        );
     }
-    Ok(if tensor.kind == TensorType::F16 {
-        values
-            .iter()
-            .map(|value| f16::from_f32(*value).to_le_bytes())
-            .collect::<Vec<_>>()
-            .into_flattened()
-    } else {
-        values
-            .iter()
-            .flat_map(|value| value.to_le_bytes())
-            .collect()
+    let halves = |round: fn(f32) -> [u8; 2]| Vec::from_iter(values.iter().copied().map(round));
+    Ok(match tensor.kind {
+        TensorType::F16 => halves(|value| f16::from_f32(value).to_le_bytes()).into_flattened(),
+        TensorType::BF16 => halves(|value| bf16::from_f32(value).to_le_bytes()).into_flattened(),
+        _ => values.iter().flat_map(|it| it.to_le_bytes()).collect(),
     })
 }
 
