@@ -18,9 +18,9 @@ use serde::Serialize;
 
 pub use benchmark::Noise;
 pub use continuous::{Spread, Statistic, exp};
-pub use distribution::Distribution;
 #[cfg(feature = "engine")]
-pub use distribution::{Divergence, Softmax};
+pub use distribution::Divergence;
+pub use distribution::{Distribution, Softmax};
 pub use margin::{Bar, Side};
 pub use outlook::{
     copy_passes, fewest, items_to_decide, repeats_to_decide, repeats_to_decide_benchmark,

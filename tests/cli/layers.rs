@@ -14,8 +14,8 @@ const LAYERS: [&[&str]; 8] = [
         "artifact", "dataset", "grade", "manifest", "pipette", "signing", "store",
     ],
     &["engine", "slurm"],
-    &["compare", "device", "prepare"],
-    &["bench", "release", "run"],
+    &["compare", "device", "prepare", "replay"],
+    &["bench", "doctor", "release", "run"],
     &["audit", "drift", "publish"],
     &["api", "cli"],
 ];

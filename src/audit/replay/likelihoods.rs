@@ -11,8 +11,9 @@ use crate::audit::findings::{Check, Finding, Findings};
 use crate::audit::folder::AuditedFolder;
 use crate::engine::{Backend, Baseline, Event, ScoreRequest, Scored};
 use crate::grade::Grading;
-use crate::schema::{Attempt, Eval, Item, KvCache, TokenScores, Tokenized};
-use crate::stats::{self, Statistic};
+use crate::replay::{Gaps, cache_noise};
+use crate::schema::{Attempt, Eval, Generation, Item, KvCache, TokenScores};
+use crate::stats::Statistic;
 
 /// In nats: no honest token's log-probability moves further, and not all of them so far in the
 /// root mean square.
@@ -26,6 +27,8 @@ const STANDARD_ERRORS: f64 = 5.0;
 /// this share.
 const KL_FLOOR: f64 = 0.004;
 const KL_LIMIT: f64 = 0.15;
+/// A GPU and a CPU round activations in their own ways, which makes gaps about so many times larger.
+const OTHER_BACKEND_NOISE: f64 = 2.0;
 /// How many items have the baseline's distributions in memory at once.
 const AT_ONCE: usize = 32;
 
@@ -78,13 +81,27 @@ pub fn replay(
             }
         }
     }
-    let noise = if generation.kv_cache == KvCache::Q4 {
-        super::margins::FOUR_BIT_NOISE
+    let stored = chosen.iter().map(|chosen| &chosen.stored);
+    let is_of_another_backend = super::is_of_another_backend(folder, file, stored, findings);
+    let noise = cache_noise(generation);
+    let token_noise = noise.max(if is_of_another_backend {
+        OTHER_BACKEND_NOISE
     } else {
         1.0
+    });
+    let (mut faults, gaps) = token_faults(file, &chosen, &again, token_noise);
+    let spread = gaps.root_mean_square();
+    let allowance = Allowance {
+        noise,
+        rounding_nats: if is_of_another_backend {
+            spread * spread
+        } else {
+            0.0
+        },
+        spread,
+        tokens: gaps.tokens(),
     };
-    let (mut faults, spread) = token_faults(file, &chosen, &again, noise);
-    faults.extend(biases(file, grading, &chosen, again, noise));
+    faults.extend(biases(file, grading, &chosen, again, &allowance));
     findings.pass(
         Check::Replay,
         if faults.is_empty() { chosen.len() } else { 0 },
@@ -93,9 +110,10 @@ pub fn replay(
         .into_iter()
         .for_each(|fault| findings.fail(Check::Replay, fault));
     let figures = format!(
-        "{} items of {} scored again; log-probabilities differ by {spread:.4} in the root mean square (limit {SPREAD_LIMIT})",
+        "{} items of {} scored again; log-probabilities differ by {spread:.4} in the root mean square (limit {})",
         chosen.len(),
-        eval.dataset.name
+        eval.dataset.name,
+        SPREAD_LIMIT * token_noise
     );
     findings.note(Check::Replay, Finding::new(&eval.artifact.name, figures));
 }
@@ -143,14 +161,12 @@ fn score_again(
     chosen: &[Chosen],
 ) -> Result<Vec<Vec<TokenScores>>> {
     let generation = &eval.protocol.generation;
-    let tokenized = |backend: &dyn Backend| {
-        chosen
-            .iter()
-            .map(|chosen| backend.tokenized(chosen.item, generation))
-            .collect::<Result<Vec<_>>>()
-    };
     let score =
-        |backend: &dyn Backend, tokenized: Vec<Tokenized>, baselines: Vec<Baseline>| {
+        |backend: &dyn Backend, generation: &Generation, baselines: Vec<Baseline>| {
+            let tokenized = chosen
+                .iter()
+                .map(|it| backend.tokenized(it.item, generation));
+            let tokenized = tokenized.collect::<Result<Vec<_>>>()?;
             let requests = tokenized.iter().zip(baselines).zip(chosen).map(
                 |((tokenized, baseline), chosen)| ScoreRequest {
                     item: chosen.item,
@@ -168,42 +184,29 @@ fn score_again(
             all.sort_by_key(|scored| scored.request);
             anyhow::Ok(all)
         };
-    let of_baseline = baseline
-        .map(|baseline| {
-            score(
-                baseline,
-                tokenized(baseline)?,
-                vec![Baseline::Itself; chosen.len()],
-            )
-        })
-        .transpose()?;
-    let all = match of_baseline {
-        Some(own) if generation.baseline == Some(eval.artifact.sha256) => own,
-        Some(theirs) => score(
-            backend,
-            tokenized(backend)?,
-            theirs
-                .iter()
-                .map(|scored| Baseline::Other(&scored.distributions))
-                .collect(),
-        )?,
-        None => score(
-            backend,
-            tokenized(backend)?,
-            vec![Baseline::None; chosen.len()],
-        )?,
+    let reference = generation.of_reference();
+    let of_baseline =
+        baseline.map(|it| score(it, &reference, vec![Baseline::Itself; chosen.len()]));
+    let all = match of_baseline.transpose()? {
+        Some(own) if generation.is_reference(eval.artifact.sha256) => own,
+        Some(theirs) => {
+            let baselines = theirs.iter().map(|it| Baseline::Other(&it.distributions));
+            score(backend, generation, baselines.collect())?
+        }
+        None => score(backend, generation, vec![Baseline::None; chosen.len()])?,
     };
     Ok(all.into_iter().map(|scored| scored.continuations).collect())
 }
 
-/// Also returns the root mean square of the tokens' differences.
+/// Also returns the gaps of all tokens.
 fn token_faults(
     file: &str,
     chosen: &[Chosen],
     again: &[Vec<TokenScores>],
     noise: f64,
-) -> (Vec<Finding>, f64) {
-    let (mut faults, mut squares) = (Vec::new(), Vec::new());
+) -> (Vec<Finding>, Gaps) {
+    let mut faults = Vec::new();
+    let mut all = Gaps::default();
     for (Chosen { stored, line, .. }, again) in chosen.iter().zip(again) {
         let place = |what: &str| {
             Finding::new(file, what)
@@ -218,9 +221,8 @@ fn token_faults(
             .iter()
             .zip(again)
             .flat_map(|(stored, again)| stored.logprobs.iter().zip(&again.logprobs));
-        let differences =
-            Vec::from_iter(pairs.map(|(stored, again)| f64::from(stored - again).abs()));
-        let largest = differences.iter().copied().fold(0.0, f64::max);
+        let gaps = Gaps::between(pairs);
+        let largest = gaps.largest();
         if counts(&stored.scored) != counts(again) {
             faults.push(place("does not have the tokens of its options").values(
                 format!("{:?}", counts(again)),
@@ -229,15 +231,15 @@ fn token_faults(
         } else if largest > TOKEN_LIMIT * noise {
             faults.push(
                 place("has a log-probability that the artifact does not give").values(
-                    format!("a difference of at most {TOKEN_LIMIT}"),
+                    format!("a difference of at most {}", TOKEN_LIMIT * noise),
                     format!("{largest:.2}"),
                 ),
             );
         }
-        squares.extend(differences.iter().map(|difference| difference * difference));
+        all.extend(gaps);
     }
-    let (tokens, spread) = (squares.len() as f64, stats::mean(squares).sqrt());
-    let limit = SPREAD_LIMIT * noise * (1.0 + 3.0 / tokens.sqrt());
+    let spread = all.root_mean_square();
+    let limit = SPREAD_LIMIT * noise * (1.0 + 3.0 / (all.tokens() as f64).sqrt());
     if spread > limit {
         faults.push(
             Finding::new(file, "its likelihoods came from another artifact").values(
@@ -246,7 +248,34 @@ fn token_faults(
             ),
         );
     }
-    (faults, spread)
+    (faults, all)
+}
+
+/// How far honest figures may differ, beside their standard errors.
+struct Allowance {
+    noise: f64,
+    /// What the other back end's rounding may add to a divergence or take from it. Noise that moves
+    /// log-probabilities by s costs about s² ÷ 2 nats, and both the file and its baseline have it.
+    rounding_nats: f64,
+    /// The root mean square of the gaps, and their number.
+    spread: f64,
+    tokens: usize,
+}
+
+impl Allowance {
+    /// `figure` is the replay's. Returns `None` for a metric that is not checked.
+    fn of(&self, metric: &str, figure: f64) -> Option<f64> {
+        let rounding = self.rounding_nats;
+        // Each token's top may flip, about as often as the gaps are large.
+        let flips = 3.0 * (self.spread.min(1.0) / self.tokens.max(1) as f64).sqrt();
+        Some(match metric {
+            "kl" => self.noise * (KL_FLOOR + KL_LIMIT * figure) + rounding,
+            "top_agreement" => self.noise * 0.03 + flips + rounding.sqrt() / 4.0,
+            "expected_accuracy" => self.noise * BIAS_LIMIT + rounding / 4.0,
+            "bits_per_byte" => (self.noise * BIAS_LIMIT + rounding / 2.0) * figure,
+            _ => return None,
+        })
+    }
 }
 
 /// Small changes that all go one way pass token by token, and show in the eval's figures.
@@ -255,7 +284,7 @@ fn biases(
     grading: Grading,
     chosen: &[Chosen],
     again: Vec<Vec<TokenScores>>,
-    noise: f64,
+    allowance: &Allowance,
 ) -> Vec<Finding> {
     let has_kl = again.iter().flatten().any(|scores| !scores.kl.is_empty());
     let grading_again = match grading {
@@ -290,18 +319,12 @@ fn biases(
                     .map(|both| grading.value(metric, &both[side])),
             ))
         });
-        let allowed = match metric {
-            "kl" => KL_FLOOR + KL_LIMIT * again.value,
-            "top_agreement" => 0.03,
-            "expected_accuracy" => BIAS_LIMIT,
-            "bits_per_byte" => BIAS_LIMIT * again.value,
-            _ => return None,
-        };
+        let allowed = allowance.of(metric, again.value)?;
         let difference = stored.less(&again);
         // Few items cannot tell their own standard error.
         let errors = STANDARD_ERRORS * (1.0 + 20.0 / (verdicts.len() as f64).powi(2));
-        (difference.value.abs() > noise * allowed + errors * difference.spread().standard_error)
-            .then(|| {
+        (difference.value.abs() > allowed + errors * difference.spread().standard_error).then(
+            || {
                 Finding::new(
                     file,
                     format_args!("its `{metric}` on the replayed items is not the artifact's"),
@@ -310,7 +333,8 @@ fn biases(
                     format!("{:.5}", again.value),
                     format!("{:.5}", stored.value),
                 )
-            })
+            },
+        )
     };
     grading_again
         .metrics()

@@ -3,7 +3,6 @@
 mod attempt;
 mod choose;
 mod likelihoods;
-mod margins;
 
 use std::collections::BTreeMap;
 
@@ -12,16 +11,19 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::choose::{Chooser, Chosen};
-use self::margins::{Excess, Gauge, Margins};
 use super::findings::{Check, Finding, Findings};
 use super::folder::AuditedFolder;
 use crate::artifact::Artifact;
-use crate::engine::{self, Backend, Detokenizer, EngineOptions, Forcer, ThinkingTracker};
+use crate::engine::{self, Backend, Detokenizer, EngineOptions, Forcer};
 use crate::render::text::one_line;
-use crate::schema::{Attempt, ExecutionKind, KvCache};
+use crate::replay::{Excess, Gauge, Margins, cache_noise, replay_response};
+use crate::schema::{Attempt, Execution, ExecutionKind, KvCache, backend_kind};
 use crate::store::layout;
 use crate::util::Reporter;
 use crate::util::hash::{ArtifactSha, FileSha, ItemId};
+
+/// A GPU and a CPU round activations in their own ways, which makes margins about so many times larger.
+const OTHER_BACKEND_NOISE: f64 = 2.0;
 
 pub struct ReplayRequest {
     /// How many attempts of each artifact.
@@ -128,7 +130,7 @@ pub fn check(
                 chosen.len(),
                 one_line(name)
             ));
-            replay(&*backend, name, &chosen, findings)?;
+            replay(folder, &*backend, name, &chosen, findings)?;
         }
     }
     Ok(())
@@ -146,6 +148,28 @@ fn is_from_endpoint(folder: &AuditedFolder, file: &str) -> bool {
     executions.any(|execution| execution.kind == ExecutionKind::Endpoint)
 }
 
+/// Whether another kind of back end than this one made any of these attempts. The limits are wider
+/// then, and since the run only claims its back end, the audit says so.
+fn is_of_another_backend<'a>(
+    folder: &AuditedFolder,
+    file: &str,
+    attempts: impl Iterator<Item = &'a Attempt>,
+    findings: &mut Findings,
+) -> bool {
+    let own = engine::backend_in_use();
+    let other = attempts
+        .filter_map(|attempt| folder.executions.get(&attempt.execution))
+        .map(|Execution { backend, .. }| backend_kind(backend))
+        .find(|kind| *kind != own);
+    if let Some(other) = other {
+        let why = format!(
+            "was made on {other} and is replayed on {own}, so the limits for two back ends apply"
+        );
+        findings.note(Check::Replay, Finding::new(file, why));
+    }
+    other.is_some()
+}
+
 fn how(request: Option<&ReplayRequest>) -> String {
     match request {
         Some(ReplayRequest { attempts, seed, .. }) => {
@@ -158,6 +182,7 @@ fn how(request: Option<&ReplayRequest>) -> String {
 /// Judges each token, each attempt, each file and the artifact: a forgery can be of any of these
 /// sizes, and is plainest among the tokens that it touched.
 fn replay(
+    folder: &AuditedFolder,
     backend: &dyn Backend,
     name: &str,
     chosen: &[Chosen],
@@ -168,7 +193,13 @@ fn replay(
     let mut passed = 0;
     for of_file in chosen.chunk_by(|a, b| a.file == b.file) {
         let Chosen { file, eval, .. } = of_file[0];
-        let gauge = Gauge::new(&eval.protocol.generation);
+        let attempts = of_file.iter().map(|chosen| &chosen.attempt);
+        let noise = match is_of_another_backend(folder, file, attempts, findings) {
+            true => OTHER_BACKEND_NOISE,
+            false => 1.0,
+        };
+        let generation = &eval.protocol.generation;
+        let gauge = Gauge::new(generation, noise.max(cache_noise(generation)));
         if eval.protocol.generation.kv_cache == KvCache::Q4 {
             let why = "with a q4_0 KV cache, honest noise is so large that a similar quant's answers can pass";
             findings.leave_unchecked(Check::Replay, Finding::new(file, why));
@@ -234,43 +265,19 @@ fn replay_one(
     } = chosen;
     let key = (attempt.item, attempt.attempt);
     let fault = |subject: &str, excess| finding(file, subject, excess).line(*line).attempt(key);
-    let (mut margins, mut first_fault, mut differences) =
-        (Margins::default(), None, BTreeMap::new());
-    let mut tokens = attempt.tokens.iter().enumerate();
-    let mut thinking = ThinkingTracker::new(prompt, &chosen.eval.protocol.generation);
-    forcer.begin(&prompt.tokens, &attempt.tokens)?;
-    while let Some(rows) = forcer.next_rows()? {
-        for (logits, (position, &stored)) in rows.into_iter().zip(&mut tokens) {
-            // Those that the budget forced were not drawn, and have been checked already.
-            let is_forced = thinking.forced_token().is_some();
-            thinking.push(&detokenizer.bytes(&[stored]));
-            if is_forced {
-                continue;
-            }
-            let token = gauge.measure(
-                key,
-                [&prompt.tokens, &attempt.tokens[..position]],
-                logits,
-                stored,
-            );
-            first_fault = first_fault.or_else(|| {
-                Some(fault(
-                    &format!("token {position}"),
-                    token.excess_of_one_token()?,
-                ))
-            });
-            differences.extend((token.differing > 0).then_some((position, token.largest())));
-            margins += token;
-        }
-    }
-    let first_fault = first_fault.or_else(|| Some(fault("its tokens", margins.excess_of_all()?)));
+    let response = replay_response(forcer, detokenizer, gauge, prompt, attempt, usize::MAX)?;
+    let of_one_token = response
+        .first_excess
+        .map(|(position, it)| fault(&format!("token {position}"), it));
+    let first_fault =
+        of_one_token.or_else(|| Some(fault("its tokens", response.margins.excess_of_all()?)));
     let replayed = Replayed {
         file: (*file).into(),
         item: key.0,
         attempt: key.1,
         passed: first_fault.is_none(),
-        margins,
-        differences,
+        margins: response.margins,
+        differences: response.differences,
     };
     Ok((replayed, first_fault))
 }

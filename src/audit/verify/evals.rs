@@ -12,7 +12,7 @@ use crate::audit::folder::AuditedFolder;
 use crate::compare::decide_early;
 use crate::grade::{Grading, item_means};
 use crate::run::summarize;
-use crate::schema::{Decision, EarlyStop, Eval, Graded, QualityRow, Scope};
+use crate::schema::{CheckRecord, CpuCheck, Decision, EarlyStop, Eval, Graded, QualityRow, Scope};
 use crate::store::layout;
 use crate::util::hash::{ArtifactSha, ProtocolSha};
 
@@ -120,8 +120,14 @@ fn check_file(
         let expected = match scope.items {
             _ if !eval.protocol.has_grader() => Expected::NoRow,
             [] => Expected::NoRow,
-            _ => row(folder, eval, scope, &verdicts)
-                .map_or(Expected::Unknown, |row| Expected::Row(Box::new(row))),
+            _ => row(
+                folder,
+                eval,
+                scope,
+                &verdicts,
+                read_check(folder, eval, &mut findings),
+            )
+            .map_or(Expected::Unknown, |row| Expected::Row(Box::new(row))),
         };
         let item_means = item_means(&verdicts, scope.repeats);
         redone.push((
@@ -142,6 +148,7 @@ fn row(
     eval: &Eval,
     scope: Scope,
     verdicts: &[Graded],
+    cpu_check: CpuCheck,
 ) -> Option<QualityRow> {
     let ids = BTreeSet::from_iter(verdicts.iter().map(|graded| graded.execution));
     let executions = ids
@@ -153,8 +160,23 @@ fn row(
         scope,
         verdicts,
         &executions.collect::<Option<_>>()?,
+        cpu_check,
     )
     .ok()
+}
+
+fn read_check(folder: &AuditedFolder, eval: &Eval, findings: &mut Findings) -> CpuCheck {
+    let file = layout::check(eval);
+    let record = folder
+        .inventory
+        .has(&file)
+        .then(|| folder.inventory.json(&file));
+    match record {
+        Some(Ok(CheckRecord { outcome, .. })) => return outcome,
+        Some(Err(error)) => findings.fail(Check::Rows, Finding::unreadable(file, &error)),
+        None => {}
+    }
+    CpuCheck::NotChecked
 }
 
 fn read_stop(folder: &AuditedFolder, eval: &Eval, findings: &mut Findings) -> Option<EarlyStop> {

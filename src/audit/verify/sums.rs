@@ -55,6 +55,7 @@ pub fn check_purpose(folder: &AuditedFolder, findings: &mut Findings) {
             layout::attempts(eval),
             layout::verdicts(eval),
             layout::stop(eval),
+            layout::check(eval),
         ]);
     }
     for (name, _) in folder.inventory.result_files() {

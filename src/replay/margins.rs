@@ -6,15 +6,12 @@ use std::ops::AddAssign;
 use serde::Serialize;
 
 use crate::engine::sampler::{Sampler, are_finite};
-use crate::schema::{Generation, KvCache};
+use crate::schema::Generation;
 use crate::util::hash::ItemId;
 
 /// Noise shifts logits whatever the temperature, so margins are scaled to the one at which the
 /// limits were measured.
 const REFERENCE_TEMPERATURE: f64 = 0.6;
-
-/// Rounding a cache to four bits magnifies batch noise about so many times.
-pub const FOUR_BIT_NOISE: f64 = 8.0;
 
 /// No honest token has a larger margin.
 const TOKEN_LIMIT: f64 = 3.0;
@@ -66,7 +63,7 @@ impl Votes {
 
 /// Measures the tokens of attempts made under one protocol.
 pub struct Gauge<'a> {
-    own: &'a Generation,
+    pub(super) own: &'a Generation,
     colder: Generation,
     hotter: Generation,
     /// Turns a margin into the one that the limits are for.
@@ -74,7 +71,8 @@ pub struct Gauge<'a> {
 }
 
 impl<'a> Gauge<'a> {
-    pub fn new(own: &'a Generation) -> Self {
+    /// Margins are divided by `noise`, which is 1 where both passes round alike.
+    pub fn new(own: &'a Generation, noise: f64) -> Self {
         let times = |factor| Generation {
             temperature: own.temperature * factor,
             ..own.clone()
@@ -82,11 +80,6 @@ impl<'a> Gauge<'a> {
         // At temperature 0 a margin is in logits already.
         let to_logits = if own.temperature > 0.0 {
             own.temperature
-        } else {
-            1.0
-        };
-        let noise = if own.kv_cache == KvCache::Q4 {
-            FOUR_BIT_NOISE
         } else {
             1.0
         };
