@@ -40,7 +40,7 @@ pub struct Args {
     /// Store the evals in this run folder, for `compare`, `verify` and the rest
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Threads for the models [default: the machine's cores]
+    /// Threads for the models [default: the cores that other programs leave free]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=512))]
     threads: Option<u32>,
     /// The output's format

@@ -25,7 +25,7 @@ pub struct Args {
     /// Read only the first N windows
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     limit: Option<u32>,
-    /// CPU threads [default: the machine's cores]
+    /// CPU threads [default: the cores that other programs leave free]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=512))]
     threads: Option<u32>,
     /// The GGUF to write

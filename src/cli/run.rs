@@ -8,7 +8,7 @@ use super::args::{JobArgs, Output, QuestionArgs, SlurmArgs};
 use super::terminal::{Terminal, warn_of};
 use crate::artifact::Baselines;
 use crate::compare::{self, Pairings, Question, Selection};
-use crate::engine::EngineOptions;
+use crate::engine::{self, EngineOptions};
 use crate::publish::scores;
 use crate::render::Format;
 use crate::run::{self, Failures, Mode, Runner, Shard, SlurmRequest, UntilDecided};
@@ -27,9 +27,15 @@ pub struct Args {
     /// Attempts at once [default: what fits in memory]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     parallel: Option<u32>,
-    /// CPU threads [default: the machine's cores]
+    /// CPU threads [default: the cores that other programs leave free]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=512))]
     threads: Option<u32>,
+    /// Leave the GPUs unused, and so round as a device's CPU does
+    #[arg(long)]
+    cpu: bool,
+    /// Use only this GPU, as `doctor` does to test each.
+    #[arg(long, hide = true, conflicts_with = "cpu")]
+    gpu: Option<usize>,
     /// Generate part I of N, from 1; a plain run afterwards finishes the folder
     #[arg(long, value_name = "I/N", group = "mode")]
     shard: Option<Shard>,
@@ -68,6 +74,9 @@ pub fn run(args: Args) -> Result<Outcome> {
         "a gate needs the whole run; give it to `burette lock` beforehand, and to `burette compare` afterwards"
     );
     args.threads.into_iter().for_each(limit_threads);
+    if args.cpu || args.gpu.is_some() {
+        engine::allow_gpus(args.gpu.into_iter().collect());
+    }
     let resolved = run::resolve(&job, &Terminal)?;
     let run = Runner::new(&job, &resolved, &Terminal)?;
     if args.locked {
@@ -89,6 +98,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let options = EngineOptions {
         parallel: args.parallel,
         threads: args.threads,
+        gpus: args.cpu.then(Vec::new),
         ..EngineOptions::default()
     };
     if let Some(shards) = args.slurm {
@@ -139,7 +149,8 @@ fn submit(
     ];
     let flags = flags
         .into_iter()
-        .filter_map(|(flag, value)| Some(OsString::from(format!("{flag}={}", value?))));
+        .filter_map(|(flag, value)| Some(OsString::from(format!("{flag}={}", value?))))
+        .chain(options.gpus.as_ref().map(|_| "--cpu".into()));
     let submitted = run.submit(SlurmRequest {
         program: &std::env::current_exe().context("cannot tell where this program is")?,
         shards,

@@ -9,7 +9,7 @@ use super::published::Footed;
 use super::terminal::Terminal;
 use super::{Outcome, stdout};
 use crate::audit::{self, Conclusion, Evidence, ReplayRequest};
-use crate::engine::EngineOptions;
+use crate::engine::{self, EngineOptions};
 use crate::release::Required;
 use crate::signing::read_public_key;
 
@@ -34,9 +34,12 @@ pub struct Args {
     /// Chooses the attempts to replay [default: random, and printed]
     #[arg(long, value_name = "S", requires = "replay", visible_alias = "seed")]
     replay_seed: Option<u64>,
-    /// Threads for replay [default: the machine's cores]
+    /// Threads for replay [default: the cores that other programs leave free]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<u32>>,
+    /// Replay with the GPUs unused
+    #[arg(long)]
+    cpu: bool,
     /// Require exactly the evals of this manifest, or of pipette-2026.06.1
     #[arg(long, value_name = "MANIFEST")]
     protocol: Option<String>,
@@ -55,6 +58,9 @@ pub fn run(args: Args) -> Result<Outcome> {
         args.replay.is_none() || cfg!(feature = "engine"),
         "--replay loads the model, and this build has no engine; install Burette without --no-default-features"
     );
+    if args.cpu {
+        engine::allow_gpus(Vec::new());
+    }
     let footed = args.path.is_file().then(|| {
         Footed::open(&args.path)?.with_context(|| {
             format!("{} is not a run folder, and holds no release table; `burette table --layout release` writes one, as text or Markdown", args.path.display())

@@ -205,7 +205,7 @@ fn texts<'a>(
         let Generation {
             kv_cache, context, ..
         } = entry.eval.protocol.generation;
-        let protocol = Protocol {
+        let mut protocol = Protocol {
             program: None,
             dataset_sha256: dataset.sha256,
             items: dataset.items,
@@ -216,12 +216,12 @@ fn texts<'a>(
                 method: Method::Perplexity,
                 chat: Chat::Off,
                 temperature: 0.0,
-                baseline: Some(baseline.locked.sha256),
                 kv_cache,
                 context,
                 ..Generation::default()
             },
         };
+        protocol.generation.set_baseline(baseline.locked.sha256);
         all_items.insert(dataset.sha256, items);
         texts.push(Text {
             source: entry.eval,

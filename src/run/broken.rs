@@ -1,15 +1,18 @@
 //! Logits that are not numbers, which are never a model's answer.
 
-use anyhow::Error;
+use anyhow::{Error, Result};
 
-use crate::engine::NotFinite;
-use crate::schema::Eval;
-use crate::store::layout;
-use crate::util::hash::{ArtifactSha, ItemId};
+use super::cpu_check::CheckSetup;
+use super::rejected::BackendFault;
+use crate::engine::{self, NotFinite};
+use crate::replay;
+use crate::schema::{Eval, Generation};
+use crate::store::{RunFolder, checkpoint, layout};
+use crate::util::hash::{ArtifactSha, DatasetSha, ItemId};
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "{name} is broken: its logits at item {item} of {dataset} are not finite, and nothing of that item is stored. Make or download the file again; if it is F16 and ran on a GPU, its sums may have overflowed, so try BF16"
+    "{name} is broken: its logits at item {item} of {dataset} are not finite, and nothing of that item is stored{cause}"
 )]
 pub struct Broken {
     pub artifact: ArtifactSha,
@@ -17,7 +20,11 @@ pub struct Broken {
     pub(super) file: String,
     name: String,
     dataset: String,
+    dataset_sha256: DatasetSha,
+    generation: Generation,
     item: ItemId,
+    /// Sentences to append, once the cause is known.
+    cause: String,
 }
 
 impl Broken {
@@ -35,10 +42,67 @@ impl Broken {
                     file: layout::attempts(&eval),
                     name: eval.artifact.name.clone(),
                     dataset: eval.dataset.name.clone(),
+                    dataset_sha256: eval.dataset.sha256,
+                    generation: eval.protocol.generation.clone(),
                     item,
+                    cause: String::new(),
                 }
                 .into()
             },
         )
+    }
+
+    /// Finds out whether the file or the back end is to blame for such an error. Other errors stay.
+    pub(super) fn with_cause(error: Error, folder: &RunFolder, setup: CheckSetup) -> Error {
+        let mut broken = match error.downcast::<Self>() {
+            Ok(broken) => broken,
+            Err(other) => return other,
+        };
+        if setup.resolved.servers.contains_key(&broken.artifact) {
+            return broken.into();
+        }
+        let artifact = &setup.resolved.artifacts[&broken.artifact];
+        let backend = engine::backend_in_use();
+        let on_cpu = engine::has_finite_weights(artifact)
+            .then(|| broken.is_finite_on_cpu(folder, setup, backend != "CPU"));
+        broken.cause = match on_cpu {
+            Some(Ok(true)) => {
+                let eval = format!("{} on {}", broken.name, broken.dataset);
+                let evidence = format!(
+                    "at item {} its logits are not finite, and the CPU's are",
+                    broken.item
+                );
+                return BackendFault::new(&eval, &backend, &evidence).into();
+            }
+            Some(Err(error)) => format!(
+                ". The back end {backend} may be at fault and not the file, but the CPU cannot try that item: {error:#}"
+            ),
+            Some(Ok(false)) | None => format!(". {}", engine::why_not_finite(artifact)),
+        };
+        broken.into()
+    }
+
+    fn is_finite_on_cpu(
+        &self,
+        folder: &RunFolder,
+        setup: CheckSetup,
+        is_beside_gpu: bool,
+    ) -> Result<bool> {
+        let mut items = setup.resolved.items[&self.dataset_sha256].iter();
+        let Some(item) = items.find(|item| item.id == self.item) else {
+            return Ok(false);
+        };
+        let evals = folder.lock.evals()?;
+        let eval = evals
+            .iter()
+            .find(|eval| layout::attempts(eval) == self.file);
+        let under_way = eval
+            .into_iter()
+            .flat_map(|eval| checkpoint::read(&folder.path, eval).into_values());
+        let responses = under_way
+            .filter(|it| it.item == self.item)
+            .map(|it| it.tokens);
+        let cpu = setup.checker().reference(self.artifact, is_beside_gpu)?;
+        replay::is_finite_on_cpu(&*cpu, &self.generation, item, responses.collect())
     }
 }

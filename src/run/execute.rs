@@ -6,16 +6,19 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::cpu_check::CheckSetup;
 use super::estimate::{self, Estimate};
 use super::failures::FailureLog;
 use super::generate::Generator;
 use super::plan::{self, Group, Work};
+use super::rejected::BackendFault;
 use super::shard::{Shard, Split};
 use super::until_decided::UntilDecided;
 use super::writer::FolderWriter;
-use super::{Job, Resolved, archive, lanes, program_scores, prompts, update_lock};
+use super::{Broken, Job, Resolved, archive, lanes, program_scores, prompts, update_lock};
 use crate::engine::{EngineOptions, Server};
 use crate::manifest::Resources;
+use crate::schema::ExecutionKind;
 use crate::slurm::{self, Submission};
 use crate::store::journal::Journals;
 use crate::store::{FolderState, Guard, RunFolder, layout};
@@ -143,7 +146,10 @@ impl<'a> Runner<'a> {
         let mut folder = self.update_lock()?;
         update_lock::reopen(&folder, self.reporter)?;
         let writer = FolderWriter::new(&folder, self.reporter)?;
-        writer.finish(&self.groups)?;
+        // Attempts that an earlier run left and that fail the check now are simply made again.
+        let warn = |_: &Group, fault| self.reporter.warn(&format!("{fault:#}"));
+        let setup = self.check_setup(options);
+        setup.checker().finish(&writer, &self.groups, &warn)?;
         if let Err(error) = self.fill(&writer, mode, options, &failures) {
             // The error is what matters, and the next run makes the rows again.
             let _ = writer.store_rows();
@@ -173,16 +179,16 @@ impl<'a> Runner<'a> {
                 planned - missing
             ));
         }
+        let setup = self.check_setup(options);
         // An artifact that fails halfway still gets the rows of the evals that it finished.
-        let attempt = |work: &[Work], job: &dyn Fn() -> Result<()>| {
-            failures.attempt(work, job)?;
-            writer.finish(
-                work.chunk_by(|a, b| a.group.file == b.group.file)
-                    .map(|work| work[0].group),
-            )
+        let finish = |work: &[Work]| {
+            let set_aside = |group: &Group, fault| failures.set_aside(group.eval().artifact, fault);
+            setup
+                .checker()
+                .finish(writer, plan::groups_of(work), &set_aside)
         };
         let in_full = |work: &[Work], options: &EngineOptions| {
-            attempt(work, &|| {
+            self.attempt(writer, work, options, failures, || {
                 self.generator(writer, work, options)?.run_all(work)
             })
         };
@@ -190,19 +196,20 @@ impl<'a> Runner<'a> {
         match mode {
             Mode::Generate => stages
                 .iter()
-                .try_for_each(|stage| lanes::run(stage, options, in_full))?,
+                .try_for_each(|stage| lanes::run(stage, options, in_full, finish))?,
             Mode::GenerateUntil(until) => {
                 self.require_own_graders()?;
                 let (baselines, others): (Vec<_>, Vec<_>) = stages
                     .concat()
                     .into_iter()
                     .partition(|work| until.baselines.has(work[0].group.eval().artifact));
-                lanes::run(&baselines, options, in_full)?;
-                lanes::run(&others, options, |work, options| {
-                    attempt(work, &|| {
+                lanes::run(&baselines, options, in_full, finish)?;
+                let until_decided = |work: &[Work], options: &EngineOptions| {
+                    self.attempt(writer, work, options, failures, || {
                         until.run(writer, work, || self.generator(writer, work, options))
                     })
-                })?;
+                };
+                lanes::run(&others, options, until_decided, finish)?;
             }
             Mode::GradeOnly => {
                 ensure!(
@@ -244,12 +251,28 @@ impl<'a> Runner<'a> {
         let mut writer = FolderWriter::new(&folder, self.reporter)?;
         writer.name = shard.to_string().replace('/', "-of-");
         let stages = self.in_stages(&work);
+        let generate = |work: &[Work], options: &EngineOptions| {
+            self.attempt(&writer, work, options, &failures, || {
+                self.generator(&writer, work, options)?.run_all(work)
+            })
+        };
+        // The job that finishes the folder may have no room for the model, so each shard checks its own part.
+        let check = |work: &[Work]| {
+            let checker = self.check_setup(options).checker();
+            for group in plan::groups_of(work) {
+                for journal in writer.own_journals(group) {
+                    match checker.check_file(&writer, group, &journal) {
+                        Err(fault) if fault.is::<BackendFault>() => {
+                            failures.set_aside(group.eval().artifact, fault);
+                        }
+                        checked => drop(checked?),
+                    }
+                }
+            }
+            Ok(())
+        };
         for stage in &stages {
-            lanes::run(stage, options, |work, options| {
-                failures.attempt(work, || {
-                    self.generator(&writer, work, options)?.run_all(work)
-                })
-            })?;
+            lanes::run(stage, options, generate, check)?;
         }
         failures.store(&stages.concat())?;
         failures.result().map(|()| plan::count(&work))
@@ -327,6 +350,27 @@ impl<'a> Runner<'a> {
         }
     }
 
+    fn check_setup(&self, options: &EngineOptions) -> CheckSetup<'a> {
+        CheckSetup {
+            resolved: self.resolved,
+            threads: options.threads,
+            reporter: self.reporter,
+        }
+    }
+
+    /// Does one artifact's `job`, and sets the artifact aside if that fails.
+    fn attempt(
+        &self,
+        writer: &FolderWriter,
+        work: &[Work],
+        options: &EngineOptions,
+        failures: &FailureLog,
+        job: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let explain = |error| Broken::with_cause(error, writer.folder, self.check_setup(options));
+        failures.attempt(work, || job().map_err(explain))
+    }
+
     fn generator<'g>(
         &'g self,
         writer: &'g FolderWriter,
@@ -334,11 +378,13 @@ impl<'a> Runner<'a> {
         options: &EngineOptions,
     ) -> Result<Generator<'g>> {
         let Resolved { baselines, .. } = self.resolved;
-        baselines.fill(self.resolved, work, options, self.reporter)?;
+        let setup = self.check_setup(options);
+        baselines.fill(work, options, setup)?;
         let backend =
             self.resolved
                 .backend(work[0].group.eval().artifact.sha256, options, self.reporter)?;
-        Ok(Generator::new(writer, backend, baselines, work))
+        let check = (backend.kind() == ExecutionKind::InProcess).then_some(setup);
+        Ok(Generator::new(writer, backend, baselines, check, work))
     }
 
     /// Each artifact's work: first that of the baselines, whose distributions the others need.

@@ -1,6 +1,7 @@
 //! Artifacts that cannot be scored. Each is set aside, so that it costs no other's work.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -9,7 +10,7 @@ use std::sync::Mutex;
 use anyhow::{Error, Result};
 
 use super::plan::Work;
-use crate::schema::{Failure, FormatVersion};
+use crate::schema::{Failure, FormatVersion, LockedArtifact};
 use crate::store::{json, layout};
 use crate::util::hash::ArtifactSha;
 use crate::util::{Reporter, files, locked};
@@ -57,13 +58,20 @@ impl<'a> FailureLog<'a> {
             Ok(()) => Ok(()),
             Err(error) if self.reporter.should_stop() || is_full_disk(&error) => Err(error),
             Err(error) => {
-                if self.has_others {
-                    self.reporter
-                        .warn(&format!("{} is set aside: {error:#}", artifact.name));
-                }
-                locked(&self.failed).insert(artifact.sha256, error);
+                self.set_aside(artifact, error);
                 Ok(())
             }
+        }
+    }
+
+    /// An artifact keeps the first of its errors.
+    pub fn set_aside(&self, artifact: &LockedArtifact, error: Error) {
+        if let Entry::Vacant(new) = locked(&self.failed).entry(artifact.sha256) {
+            if self.has_others {
+                self.reporter
+                    .warn(&format!("{} is set aside: {error:#}", artifact.name));
+            }
+            new.insert(error);
         }
     }
 

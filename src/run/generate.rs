@@ -5,13 +5,17 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::baselines::BaselineCache;
+use super::cpu_check::{self, CheckSetup, Sampled};
+use super::early_check::EarlyCheck;
 use super::estimate::Stopwatch;
-use super::plan::{self, Work, by_artifact};
+use super::plan::{self, Group, Work, by_artifact};
+use super::rejected::{self, BackendFault};
 use super::tally::Tally;
 use super::unfinished::Unfinished;
 use super::writer::FolderWriter;
@@ -19,9 +23,10 @@ use super::{Broken, score};
 use crate::engine::scripted::Scripted;
 use crate::engine::{Backend, Event, Finished, Prompt, Request, Sink};
 use crate::grade::Grading;
-use crate::schema::{Attempt, Item};
+use crate::schema::{Attempt, Eval, Item, Stop};
 use crate::store::RunFolder;
-use crate::util::hash::{FileSha, ItemId};
+use crate::store::journal::Journal;
+use crate::util::hash::{ExecutionId, FileSha, ItemId};
 use crate::util::{Reporter, Silent};
 
 /// Sees each attempt once it is stored, and may end the work.
@@ -32,6 +37,8 @@ pub struct Generator<'a> {
     writer: &'a FolderWriter<'a>,
     backend: Box<dyn Backend + 'a>,
     baselines: &'a BaselineCache,
+    /// `None` for a back end that the CPU cannot check.
+    check: Option<CheckSetup<'a>>,
     tally: Tally<'a>,
     /// The attempts that it has stored, each by its generation's hash.
     stored: RefCell<BTreeSet<(FileSha, ItemId, u32)>>,
@@ -44,6 +51,7 @@ impl<'a> Generator<'a> {
         writer: &'a FolderWriter,
         backend: Box<dyn Backend + 'a>,
         baselines: &'a BaselineCache,
+        check: Option<CheckSetup<'a>>,
         work: &[Work<'a>],
     ) -> Self {
         let name = &work[0].group.eval().artifact.name;
@@ -52,6 +60,7 @@ impl<'a> Generator<'a> {
             unfinished: Unfinished::load(writer, backend.kind(), work).into(),
             backend,
             baselines,
+            check,
             tally: Tally::start(name, plan::count(work), writer.reporter),
             stored: RefCell::default(),
         }
@@ -109,7 +118,7 @@ impl<'a> Generator<'a> {
         Ok(())
     }
 
-    /// Stores each attempt as `produce` finishes it.
+    /// Stores each attempt as `produce` finishes it, and lets the CPU check the first ones.
     fn store(
         &self,
         work: &[&Work],
@@ -117,66 +126,112 @@ impl<'a> Generator<'a> {
         watch: Watch,
         produce: impl FnOnce(Sink) -> Result<()>,
     ) -> Result<()> {
-        let (mut journals, mut execution, tally) = (BTreeMap::new(), None, &self.tally);
-        let (mut unfinished, mut stopwatch) = (self.unfinished.borrow_mut(), Stopwatch::start());
-        let result = rayon::in_place_scope(|grading_pool| {
-            produce(&mut |event| {
-                let blank = |work: &Work| {
-                    let execution = execution.context("the back end did not say how it runs")?;
-                    anyhow::Ok(Attempt::blank(
-                        work.group.eval().artifact.sha256,
-                        work.item.id,
-                        execution,
-                    ))
-                };
-                let (work, attempt) = match event {
-                    Event::Started(started) => {
-                        execution = Some(self.writer.folder.write_execution(&started)?);
-                        return Ok(ControlFlow::Continue(()));
-                    }
-                    Event::Sampled(sampled) => {
-                        for sampled in &sampled {
-                            unfinished.extend(work[sampled.request], sampled);
+        let groups = plan::groups_of(work.iter().copied());
+        let mut journals = BTreeMap::new();
+        let mut executions = Vec::new();
+        let mut stopwatch = Stopwatch::start();
+        let is_cancelled = AtomicBool::new(false);
+        let result = std::thread::scope(|scope| {
+            let mut early_check = EarlyCheck::new(scope, self.check, &is_cancelled);
+            rayon::in_place_scope(|grading_pool| {
+                produce(&mut |event| {
+                    let execution = executions.last().copied();
+                    let execution = || execution.context("the back end did not say how it runs");
+                    let (work, attempt) = match event {
+                        Event::Started(started) => {
+                            executions.push(self.writer.folder.write_execution(&started)?);
+                            return Ok(ControlFlow::Continue(()));
                         }
-                        return unfinished.write_if_due().map(ControlFlow::Continue);
-                    }
-                    Event::Tokens(tokens) => {
-                        tally.count(|counts| counts.tokens += u64::from(tokens));
-                        return check_interrupt(self.writer.reporter).map(ControlFlow::Continue);
-                    }
-                    Event::Finished(finished) => {
-                        let (work, prompt) = (work[finished.request], &prompts[finished.request]);
-                        (work, generated(blank(work)?, prompt, finished))
-                    }
-                    Event::Scored(scored) => {
-                        let work = work[scored.request];
-                        let mut attempt = blank(work)?;
-                        attempt.scored = scored.continuations;
-                        (work, attempt)
-                    }
-                };
-                let journal = match journals.entry(&work.group.file) {
-                    Entry::Occupied(open) => open.into_mut(),
-                    Entry::Vacant(new) => new.insert(self.writer.new_journal(work.group)?),
-                };
-                journal.append(&attempt)?;
-                stopwatch.count(work.group.eval(), &attempt);
-                unfinished.remove(work, attempt.attempt);
-                self.stored.borrow_mut().insert((
-                    work.group.eval().generation_sha256,
-                    attempt.item,
-                    attempt.attempt,
-                ));
-                tally.count(|counts| counts.attempts += 1);
-                let flow = watch(&attempt)?;
-                self.grade_for_progress(grading_pool, work, attempt)?;
-                Ok(flow)
+                        Event::Sampled(sampled) => {
+                            let mut unfinished = self.unfinished.borrow_mut();
+                            for sampled in &sampled {
+                                unfinished.extend(work[sampled.request], sampled);
+                            }
+                            return unfinished.write_if_due().map(ControlFlow::Continue);
+                        }
+                        Event::Tokens(tokens) => {
+                            self.tally
+                                .count(|counts| counts.tokens += u64::from(tokens));
+                            early_check.step(tokens, || self.samples(&groups, execution()?))?;
+                            return check_interrupt(self.writer.reporter)
+                                .map(ControlFlow::Continue);
+                        }
+                        Event::Finished(finished) => {
+                            let (work, prompt) =
+                                (work[finished.request], &prompts[finished.request]);
+                            (work, generated(work.blank(execution()?), prompt, finished))
+                        }
+                        Event::Scored(scored) => {
+                            let work = work[scored.request];
+                            let mut attempt = work.blank(execution()?);
+                            attempt.scored = scored.continuations;
+                            (work, attempt)
+                        }
+                    };
+                    let journal = match journals.entry(&work.group.file) {
+                        Entry::Occupied(open) => open.into_mut(),
+                        Entry::Vacant(new) => new.insert(self.writer.new_journal(work.group)?),
+                    };
+                    self.append(journal, work, &attempt)?;
+                    stopwatch.count(work.group.eval(), &attempt);
+                    let flow = watch(&attempt)?;
+                    self.grade_for_progress(grading_pool, work, attempt)?;
+                    Ok(flow)
+                })
             })
         });
-        if result.is_ok() {
-            stopwatch.store(&self.writer.folder.path);
+        match &result {
+            Ok(()) => stopwatch.store(&self.writer.folder.path),
+            Err(error) if error.is::<BackendFault>() => self.reject(&groups, executions)?,
+            Err(_) => {}
         }
-        result.and(unfinished.write())
+        result.and(self.unfinished.borrow_mut().write())
+    }
+
+    fn append(&self, journal: &mut Journal, work: &Work, attempt: &Attempt) -> Result<()> {
+        journal.append(attempt)?;
+        self.unfinished.borrow_mut().remove(work, attempt.attempt);
+        let generation = work.group.eval().generation_sha256;
+        self.stored
+            .borrow_mut()
+            .insert((generation, attempt.item, attempt.attempt));
+        self.tally.count(|counts| counts.attempts += 1);
+        Ok(())
+    }
+
+    /// Samples what this process has made so far. Attempts under way count too, since garbage seldom ends.
+    fn samples<'g>(
+        &self,
+        groups: &[&Group<'g>],
+        execution: ExecutionId,
+    ) -> Result<Vec<(Eval<'g>, Sampled)>> {
+        let unfinished = self.unfinished.borrow();
+        let mut samples = Vec::new();
+        for group in groups {
+            let eval = *group.eval();
+            let under_way = unfinished.of_group(group).map(|checkpoint| Attempt {
+                attempt: checkpoint.attempt,
+                tokens: checkpoint.tokens.clone(),
+                stop: Stop::Unknown,
+                ..Attempt::blank(eval.artifact.sha256, checkpoint.item, execution)
+            });
+            let journals = self.writer.own_journals(group);
+            let sampled = cpu_check::samples(self.writer, &journals, under_way.collect())?;
+            samples.extend(sampled.into_iter().map(|sampled| (eval, sampled)));
+        }
+        Ok(samples)
+    }
+
+    /// Sets aside all that this process has made of these groups.
+    fn reject(&self, groups: &[&Group], executions: Vec<ExecutionId>) -> Result<()> {
+        let executions = BTreeSet::from_iter(executions);
+        for group in groups {
+            self.unfinished.borrow_mut().discard(group);
+            for journal in self.writer.own_journals(group) {
+                rejected::set_aside(self.writer, group, &journal, &executions)?;
+            }
+        }
+        Ok(())
     }
 
     /// The progress line has a running score.
@@ -227,6 +282,10 @@ pub fn check_interrupt(reporter: &dyn Reporter) -> Result<()> {
 }
 
 impl Work<'_> {
+    fn blank(&self, execution: ExecutionId) -> Attempt {
+        Attempt::blank(self.group.eval().artifact.sha256, self.item.id, execution)
+    }
+
     fn request<'r>(&'r self, prompt: &'r Prompt, unfinished: &Unfinished) -> Request<'r> {
         let (mut attempts, mut begun) = (Vec::new(), Vec::new());
         for &attempt in &self.attempts {
@@ -265,8 +324,14 @@ pub fn generate_scripted(
                     .partition_point(|other| other.id < item.id);
                 respond(artifact, &json!(item), index, attempt)
             });
-            Generator::new(&writer, Box::new(backend), &BaselineCache::default(), work)
-                .run_all(work)?;
+            Generator::new(
+                &writer,
+                Box::new(backend),
+                &BaselineCache::default(),
+                None,
+                work,
+            )
+            .run_all(work)?;
         }
     }
     Ok(())

@@ -3,6 +3,8 @@
 mod archive;
 mod baselines;
 mod broken;
+mod cpu_check;
+mod early_check;
 pub mod estimate;
 mod execute;
 mod failures;
@@ -17,6 +19,7 @@ mod program_scores;
 mod prompts;
 mod raised;
 pub mod regrade;
+mod rejected;
 mod resolve;
 mod reuse;
 mod score;

@@ -58,6 +58,13 @@ pub fn by_artifact<'w, 'a>(work: &'w [Work<'a>]) -> Vec<&'w [Work<'a>]> {
         .collect()
 }
 
+/// The groups that some work belongs to, which is in their order.
+pub fn groups_of<'w, 'a: 'w>(work: impl IntoIterator<Item = &'w Work<'a>>) -> Vec<&'a Group<'a>> {
+    let mut groups = Vec::from_iter(work.into_iter().map(|work| work.group));
+    groups.dedup_by(|a, b| a.file == b.file);
+    groups
+}
+
 pub fn count(work: &[Work]) -> u64 {
     work.iter().map(|work| work.attempts.len() as u64).sum()
 }

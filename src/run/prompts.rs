@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::Resolved;
 use super::plan::Work;
 use crate::engine::{Backend, EngineOptions, Prompt};
-use crate::schema::Tokenized;
+use crate::schema::{Chat, Tokenized};
 use crate::util::Reporter;
 
 /// How many prompts that do not fit are listed.
@@ -44,11 +44,8 @@ pub fn check(
             )
         };
         if !eval.protocol.is_generated() {
-            let Tokenized {
-                context: read,
-                continuations,
-            } = work.tokenized(&*backend)?;
-            let length = read.len() + continuations.iter().map(Vec::len).max().unwrap_or(0);
+            let length = work.tokenized(&*backend)?.length();
+            refuse_options_for_thinking(work, &*backend)?;
             if length > trained {
                 too_long.push(beyond_training(length));
             } else if length > context {
@@ -83,6 +80,16 @@ pub fn check(
                 Vec::from_iter(cramped).join(", ")
             ));
     }
+    Ok(())
+}
+
+/// An option's likelihood means nothing at the place where the model would begin to think.
+fn refuse_options_for_thinking(work: &Work, backend: &dyn Backend) -> Result<()> {
+    let eval = work.group.eval();
+    ensure!(
+        eval.protocol.generation.chat == Chat::Off || !work.prompt(backend)?.would_think,
+        "cannot score the options of {eval}: after its chat template's prompt the model would think, where no option belongs; give --thinking off, or --chat off if the template has no such switch"
+    );
     Ok(())
 }
 

@@ -78,7 +78,12 @@ pub fn regrade(
     let _guard = claim(out, &lock)?;
     let folder = RunFolder::new(out, lock);
     folder.write_lock()?;
-    let inputs = [layout::ATTEMPTS, layout::DATASETS, layout::EXECUTIONS];
+    let inputs = [
+        layout::ATTEMPTS,
+        layout::CHECKS,
+        layout::DATASETS,
+        layout::EXECUTIONS,
+    ];
     source.copy_results(out, |name| {
         inputs.iter().any(|input| name.starts_with(input))
     })?;

@@ -2,6 +2,7 @@
 
 mod checks;
 mod inputs;
+mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -9,7 +10,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
-use self::inputs::Inputs;
+use self::inputs::{Inputs, with_context_of_at_most};
 use super::obtain::Obtainer;
 use super::program::Program;
 use super::reuse::Reusable;
@@ -50,9 +51,10 @@ pub fn resolve(job: &Job, reporter: &dyn Reporter) -> Result<Resolved> {
     };
     // Datasets first: their faults show in a moment, and artifacts may take an hour to make.
     let mut tasks = Task::all_of(manifest, reporter)?;
+    unread::check(manifest, &tasks, reporter)?;
     let (mut found, mut scored) = (Inputs::default(), Vec::new());
     let (mut obtainer, mut absent) = (
-        Obtainer::new(&manifest.own.artifacts, reporter),
+        Obtainer::new(&manifest.own.artifacts, earlier, reporter),
         BTreeMap::new(),
     );
     for entry in manifest
@@ -107,7 +109,7 @@ pub fn resolve(job: &Job, reporter: &dyn Reporter) -> Result<Resolved> {
         local: found.local,
         baselines: BaselineCache::default(),
         programs: tasks.into_iter().filter_map(|task| task.program).collect(),
-        reusable,
+        reusable: reusable.clone(),
         absent: absent.keys().copied().collect(),
     };
     resolved.obtain_needed(&job.out, &absent, &mut obtainer)?;
@@ -122,12 +124,17 @@ fn stored_inputs(
     settings: &Settings,
 ) -> Result<Option<(Settings, Rc<Dataset>)>> {
     let generation = settings.generation()?;
-    if generation.method == Method::Perplexity {
-        return Ok(earlier
-            .windows(sha256, task.text()?, generation.window)?
-            .map(|dataset| (settings.clone(), dataset.into())));
+    let dataset = match generation.method {
+        Method::Perplexity => match earlier.windows(sha256, task.text()?, generation.window)? {
+            Some(windows) => windows.into(),
+            None => return Ok(None),
+        },
+        _ => task.items(&generation)?,
+    };
+    if generation.method != Method::Generate {
+        let context = earlier.context(sha256, dataset.info.sha256);
+        return Ok(context.map(|context| (with_context_of_at_most(context, settings), dataset)));
     }
-    let dataset = task.items(&generation)?;
     let sampler = match settings.sources()?.sampler {
         SamplerSource::Model => earlier.sampler(sha256, dataset.info.sha256, settings),
         SamplerSource::Default => Some(Settings::default()),

@@ -14,7 +14,7 @@ use crate::store::{FolderState, RunFolder, json, layout};
 use crate::util::hash::{ArtifactSha, FileSha};
 use crate::util::{Reporter, files};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Reusable {
     pub folders: Vec<RunFolder>,
     /// By artifact and generation: each folder that has such attempts, and whether a running server made them.
@@ -138,6 +138,11 @@ pub fn take(
                     && execution.engine == engine::ENGINE;
                 engines.extend((!is_ours).then_some(execution.engine));
                 files::copy(&source, &copy)?;
+            }
+            // The record counts only if the attempts end up as the very file that it is about.
+            let check = layout::check(group.eval());
+            if from.path.join(&check).exists() {
+                files::copy(&from.path.join(&check), &out.join(&check))?;
             }
             both.merge(&path, |item, attempt| group.wants(item, attempt))?;
             taken += new;

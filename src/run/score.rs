@@ -23,7 +23,7 @@ pub fn score(
     let eval = work[0].group.eval();
     match eval.protocol.generation.baseline {
         None => ask(backend, eval, work, &[], sink),
-        Some(baseline) if baseline == eval.artifact.sha256 => {
+        Some(_) if eval.protocol.generation.is_reference(eval.artifact.sha256) => {
             score_baseline(backend, eval, work, cache, sink)
         }
         Some(_) => {

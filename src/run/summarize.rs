@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::grade::{Grading, item_means};
 use crate::schema::{
-    CategoryScore, Eval, Execution, ExecutionKind, FormatVersion, Graded, QualityRow, Scope, Stop,
+    CategoryScore, CpuCheck, Eval, Execution, ExecutionKind, FormatVersion, Graded, QualityRow,
+    Scope, Stop,
 };
 use crate::stats::{self, Interval, Statistic, round};
 use crate::util::hash::{ExecutionId, ManifestSha};
@@ -19,6 +20,7 @@ pub fn summarize(
     scope: Scope,
     verdicts: &[Graded],
     executions: &BTreeMap<ExecutionId, Execution>,
+    cpu_check: CpuCheck,
 ) -> Result<QualityRow> {
     check_complete(eval, scope, verdicts)?;
     let grading = Grading::of(eval.protocol)?;
@@ -81,7 +83,26 @@ pub fn summarize(
         budget_reached: budget.map(|_| share(|v| v.budget_reached)),
         weights_unseen,
         skipped_rows: eval.dataset.card["skipped_rows"].as_u64().unwrap_or(0),
+        cpu_check,
+        context_limit: context_limit(eval, verdicts, executions),
     })
+}
+
+/// Returns the model's trained context if no response can reach `max_tokens`, or if that context
+/// cut off more responses than `max_tokens` did.
+fn context_limit(
+    eval: &Eval,
+    verdicts: &[Graded],
+    executions: &BTreeMap<ExecutionId, Execution>,
+) -> Option<u32> {
+    let trained = executions
+        .values()
+        .filter_map(Execution::trained_context)
+        .min()?;
+    let count = |stop| verdicts.iter().filter(|graded| graded.stop == stop).count();
+    let is_limit = trained <= eval.protocol.generation.max_tokens
+        || count(Stop::Context) > count(Stop::Length);
+    (eval.protocol.is_generated() && is_limit).then_some(trained)
 }
 
 fn check_complete(eval: &Eval, scope: Scope, verdicts: &[Graded]) -> Result<()> {

@@ -13,8 +13,8 @@ use crate::engine::Backend;
 use crate::grade::LIKELIHOOD;
 use crate::manifest::{EvalEntry, Manifest};
 use crate::schema::{self, Generation, Lock, Method, NONE, PROGRAM, Protocol, Settings};
-use crate::util::Reporter;
 use crate::util::hash::FileSha;
+use crate::util::{Reporter, files};
 
 /// The most attempts of one eval, whose verdicts are in memory together.
 const MAX_ATTEMPTS: u64 = 10_000_000;
@@ -79,6 +79,11 @@ impl<'a> Task<'a> {
             task.protocol(&dataset, &task.settings, None)?;
         }
         Ok(task)
+    }
+
+    /// The dataset as the user named it, without its folder.
+    pub fn name(&self) -> String {
+        files::file_name(self.entry.dataset.as_ref())
     }
 
     /// For any method but `perplexity`.

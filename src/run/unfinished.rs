@@ -74,6 +74,19 @@ impl<'a> Unfinished<'a> {
         Some(&checkpoints.get(&(work.item.id, attempt))?.tokens)
     }
 
+    pub fn of_group(&self, group: &Group) -> impl Iterator<Item = &Checkpoint> {
+        let eval = self.evals.get(&*group.file).into_iter();
+        eval.flat_map(|eval| eval.checkpoints.values())
+    }
+
+    /// Forgets the group's tokens, at the next write on disk too.
+    pub fn discard(&mut self, group: &Group) {
+        if let Some(eval) = self.evals.get_mut(&*group.file) {
+            eval.checkpoints.clear();
+            eval.has_changed = true;
+        }
+    }
+
     pub fn extend(&mut self, work: &Work, sampled: &Sampled) {
         let (item, attempt, kind) = (work.item.id, sampled.attempt, self.kind);
         let Some(checkpoints) = self.changing(work) else {

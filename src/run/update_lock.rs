@@ -188,12 +188,15 @@ fn remove_strays(folder: &RunFolder, groups: &[Group]) -> Result<()> {
         .datasets
         .iter()
         .map(|dataset| folder.path.join(layout::items(dataset)));
-    let named: BTreeSet<_> = attempts.chain(items).collect();
+    let checks = groups
+        .iter()
+        .map(|group| folder.path.join(layout::check(group.eval())));
+    let named: BTreeSet<_> = attempts.chain(items).chain(checks).collect();
     let mut strays = seal::result_files(&folder.path)?;
     strays.retain(|name| layout::is_hash_named(name) && !named.contains(&folder.path.join(name)));
     for name in strays
         .iter()
-        .filter(|name| name.starts_with(layout::DATASETS))
+        .filter(|name| name.starts_with(layout::DATASETS) || name.starts_with(layout::CHECKS))
     {
         files::remove(&folder.path.join(name))?;
     }

@@ -1,6 +1,7 @@
 //! Stored attempts to stored verdicts and rows.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,8 @@ pub struct FolderWriter<'a> {
     /// Tells its checkpoints from those of the other shards.
     pub name: String,
     journals: Mutex<Journals>,
+    /// Those of them that this process has written.
+    own_journals: Mutex<Journals>,
     rows: Mutex<Rows>,
     /// The evals with no grader that have all their attempts.
     ungraded: Mutex<BTreeSet<(ArtifactSha, ProtocolSha)>>,
@@ -47,6 +50,7 @@ impl<'a> FolderWriter<'a> {
             reporter,
             name: "whole".into(),
             journals: Journals::in_folder(&folder.path)?.into(),
+            own_journals: Mutex::default(),
             rows: Mutex::default(),
             ungraded: Mutex::default(),
             executions: Mutex::default(),
@@ -56,14 +60,28 @@ impl<'a> FolderWriter<'a> {
     pub fn new_journal(&self, group: &Group) -> Result<Journal> {
         let journal = Journal::create(&group.path(&self.folder.path))?;
         locked(&self.journals).add(journal.path.clone());
+        locked(&self.own_journals).add(journal.path.clone());
         Ok(journal)
+    }
+
+    /// The group's file of attempts and then its journals, as far as they exist.
+    pub fn sources(&self, group: &Group) -> Vec<PathBuf> {
+        locked(&self.journals).sources(&group.path(&self.folder.path))
+    }
+
+    /// The group's journals that this process has written and not yet merged.
+    pub fn own_journals(&self, group: &Group) -> Vec<PathBuf> {
+        let mut paths = locked(&self.own_journals)
+            .of(&group.path(&self.folder.path))
+            .to_vec();
+        paths.retain(|path| path.exists());
+        paths
     }
 
     /// Sorts the group's journals into its file, and says which attempts that holds.
     pub fn merge(&self, group: &Group) -> Result<StoredAttempts> {
         let path = group.path(&self.folder.path);
-        let sources = locked(&self.journals).sources(&path);
-        let mut stored = StoredAttempts::scan(sources, group.eval().artifact.sha256)?;
+        let mut stored = StoredAttempts::scan(self.sources(group), group.eval().artifact.sha256)?;
         stored.merge(&path, |item, attempt| group.wants(item, attempt))?;
         locked(&self.executions).extend(stored.executions());
         Ok(stored)
@@ -72,18 +90,33 @@ impl<'a> FolderWriter<'a> {
     /// Merges the groups' journals, then grades and summarizes each eval that has all its attempts.
     pub fn finish<'g>(&self, groups: impl IntoIterator<Item = &'g Group<'g>>) -> Result<()> {
         for group in groups {
-            let stored = self.merge(group)?;
-            for eval in &group.evals {
-                let scope = eval.scope(group.items, self.folder.stop(eval)?.as_ref());
-                if !scope.items.is_empty()
-                    && scope
-                        .keys()
-                        .all(|(item, attempt)| stored.has(item, attempt))
-                {
-                    self.grade(eval, scope)?;
-                }
+            for (eval, scope) in self.complete_evals(group, &self.merge(group)?)? {
+                self.grade(eval, scope)?;
             }
         }
+        self.store_rows_if_due()
+    }
+
+    /// The group's evals that have all their attempts.
+    pub fn complete_evals<'g>(
+        &self,
+        group: &'g Group<'g>,
+        stored: &StoredAttempts,
+    ) -> Result<Vec<(&'g Eval<'g>, Scope<'g>)>> {
+        let mut complete = Vec::new();
+        for eval in &group.evals {
+            let scope = eval.scope(group.items, self.folder.stop(eval)?.as_ref());
+            let has_all = scope
+                .keys()
+                .all(|(item, attempt)| stored.has(item, attempt));
+            if has_all && !scope.items.is_empty() {
+                complete.push((eval, scope));
+            }
+        }
+        Ok(complete)
+    }
+
+    pub fn store_rows_if_due(&self) -> Result<()> {
         let rows = locked(&self.rows);
         let is_due = rows.by_eval.len() <= FEW_ROWS
             || rows
@@ -93,7 +126,7 @@ impl<'a> FolderWriter<'a> {
         if is_due { self.store_rows() } else { Ok(()) }
     }
 
-    fn grade(&self, eval: &Eval, scope: Scope) -> Result<()> {
+    pub fn grade(&self, eval: &Eval, scope: Scope) -> Result<()> {
         let folder = self.folder;
         if !eval.protocol.has_grader() {
             locked(&self.ungraded).insert((eval.artifact.sha256, eval.protocol_sha256));
@@ -112,6 +145,10 @@ impl<'a> FolderWriter<'a> {
             scope,
             &verdicts,
             &executions,
+            folder
+                .check(eval)?
+                .map(|record| record.outcome)
+                .unwrap_or_default(),
         )?;
         folder.write_verdicts(eval, &verdicts)?;
         locked(&self.rows)

@@ -29,6 +29,21 @@ impl DatasetInfo {
         self.card["method"] == "perplexity"
     }
 
+    /// Whether both are the same in all but the URL from which their file comes.
+    pub fn differs_only_in_host(&self, other: &Self) -> bool {
+        let without_host = |info: &Self| {
+            let mut info = Self {
+                source: None,
+                ..info.clone()
+            };
+            if let Some(card) = info.card.as_object_mut() {
+                card.retain(|key, _| key != "url" && key != "revision");
+            }
+            info
+        };
+        self.card["url"].is_string() && without_host(self) == without_host(other)
+    }
+
     /// Whether a user would take the two for one dataset: they share their name or their items.
     pub fn is_like(&self, other: &Self) -> bool {
         self.name == other.name || self.sha256 == other.sha256

@@ -78,6 +78,13 @@ pub struct Tokenized {
     pub continuations: Vec<Vec<i32>>,
 }
 
+impl Tokenized {
+    /// The tokens of the context and the longest continuation.
+    pub fn length(&self) -> usize {
+        self.context.len() + self.continuations.iter().map(Vec::len).max().unwrap_or(0)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Length {
     pub characters: usize,

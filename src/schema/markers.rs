@@ -74,10 +74,14 @@ impl Markers {
         found.map(|&[open, close, _]| Self::new((open, close)))
     }
 
+    pub fn is_harmony(&self) -> bool {
+        self.close == HARMONY.1
+    }
+
     /// What a thinking budget writes. Models close their thinking on a new line, and after a
     /// marker in mid-sentence SmolLM3 begins a new turn.
     pub fn closing_text(&self) -> String {
-        let before = if self.close == HARMONY.1 {
+        let before = if self.is_harmony() {
             "<|end|><|start|>assistant"
         } else {
             "\n"

@@ -1,6 +1,7 @@
 //! Every type that is stored or hashed. `docs/format.md` defines their files.
 
 mod artifact;
+mod cpu_check;
 mod dataset;
 mod gate;
 mod graders;
@@ -18,6 +19,7 @@ mod settings;
 mod version;
 
 pub use artifact::{Calibration, Facts, LockedArtifact, Origin, TensorOverrides};
+pub use cpu_check::{CheckFigures, CheckRecord, CpuCheck};
 pub use dataset::{DatasetInfo, TextPolicy, content_sha256};
 pub use gate::{Decision, Gate};
 pub use graders::{NONE, PROGRAM, Program};
@@ -27,7 +29,9 @@ pub use lock::{Eval, Lock, PlannedEval, manifest_sha256};
 pub use markers::Markers;
 pub use metric::{Measures, Metric};
 pub use protocol::{Protocol, differing_settings};
-pub use records::{Attempt, EarlyStop, Execution, ExecutionKind, Graded, Stop, TokenScores};
+pub use records::{
+    Attempt, EarlyStop, Execution, ExecutionKind, Graded, Stop, TokenScores, backend_kind,
+};
 pub use row::{CategoryScore, QualityRow};
 pub use scope::Scope;
 pub use setting::{Kind, Setting, Settings};

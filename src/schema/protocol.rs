@@ -116,7 +116,10 @@ pub fn differing_settings<'a>(
             };
             // The context follows from `max_tokens`, and each model of a family has its own baseline.
             let is_telling = |key: &str| {
-                differs(key) && key != "baseline" && !(key == "context" && differs("max_tokens"))
+                differs(key)
+                    && key != "baseline"
+                    && !(key == "baseline_kv_cache" && differs("kv_cache"))
+                    && !(key == "context" && differs("max_tokens"))
             };
             let telling = own.iter().filter(|(key, _)| is_telling(key));
             let words = Vec::from_iter(

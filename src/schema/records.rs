@@ -141,6 +141,32 @@ pub struct Execution {
     pub settings: std::collections::BTreeMap<String, serde_json::Value>,
 }
 
+impl Execution {
+    /// The setting that holds ggml's switches from the environment.
+    pub const SWITCHES: &str = "switches";
+    /// The setting that holds the context size that the model was trained for.
+    pub const TRAINED_CONTEXT: &str = "trained_context";
+
+    pub fn trained_context(&self) -> Option<u32> {
+        u32::try_from(self.settings.get(Self::TRAINED_CONTEXT)?.as_u64()?).ok()
+    }
+
+    /// Whether both did their arithmetic alike, whatever their batches and threads.
+    pub fn rounds_like(&self, other: &Self) -> bool {
+        let is_same = |key| self.settings.get(key) == other.settings.get(key);
+        (self.kind, &self.engine) == (other.kind, &other.engine)
+            && self.measured_on == other.measured_on
+            && self.backend == other.backend
+            && is_same("kernels")
+            && is_same(Self::SWITCHES)
+    }
+}
+
+/// Returns the kind of back end that a description begins with, such as `CUDA` or `CPU`.
+pub fn backend_kind(backend: &str) -> &str {
+    backend.split([' ', ',']).next().unwrap_or_default()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ExecutionKind {

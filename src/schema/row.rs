@@ -1,10 +1,10 @@
 //! The quality row.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{FormatVersion, Metric};
+use super::{CpuCheck, FormatVersion, Metric, backend_kind};
 use crate::util::hash::{ArtifactSha, DatasetSha, ManifestSha, ProtocolSha};
 
 /// One artifact under one protocol: a line of `quality.jsonl` and of `quality.csv`.
@@ -105,6 +105,12 @@ pub struct QualityRow {
     /// How many rows of the dataset's file could not be read, and were left out.
     #[serde(default)]
     pub skipped_rows: u64,
+    /// What the CPU found when it computed some of the attempts again.
+    #[serde(default)]
+    pub cpu_check: CpuCheck,
+    /// The context size that the model was trained for, where that limits the responses and `max_tokens` does not.
+    #[serde(default)]
+    pub context_limit: Option<u32>,
 }
 
 impl QualityRow {
@@ -116,7 +122,14 @@ impl QualityRow {
         "budget_reached",
         "weights_unseen",
         "skipped_rows",
+        "cpu_check",
+        "context_limit",
     ];
+
+    /// The kinds of back end that made its attempts, such as `CUDA` or `CPU`.
+    pub(crate) fn backend_kinds(&self) -> BTreeSet<&str> {
+        self.backend.split("; ").map(backend_kind).collect()
+    }
 
     /// Whether its score says more of the token limit than of the model.
     pub(crate) fn is_much_truncated(&self) -> bool {

@@ -39,10 +39,12 @@ pub enum Kind {
 }
 
 impl Setting {
+    /// Those that a user can give.
     pub fn all() -> impl Iterator<Item = &'static Self> {
         [Extent::SETTINGS, Sources::SETTINGS, Generation::SETTINGS]
             .into_iter()
             .flatten()
+            .filter(|setting| !Generation::DERIVED.contains(&setting.key))
     }
 
     pub fn named(key: &str) -> Option<&'static Self> {

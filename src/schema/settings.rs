@@ -80,6 +80,8 @@ settings! {
         window: u32 = 512, Whole(8, MAX_TOKENS), "N";
         /// The artifact that a perplexity eval's KL divergence and a gate are measured against
         baseline: Option<ArtifactSha> = None, Text, "ARTIFACT";
+        /// The KV cache type with which the baseline's distributions are computed, where it is not `kv_cache`
+        baseline_kv_cache: Option<KvCache> = None, Word(KvCache::VARIANTS), "TYPE";
         /// Divide the logit of each recent token by this, or multiply it if it is negative
         repeat_penalty: f64 = 1.0, Real(0.01, 100.0), "X";
         /// Take this from the logit of each recent token
@@ -176,6 +178,57 @@ fn is_read(key: &str, method: Method, chat: Chat, shots: u32) -> bool {
 }
 
 impl Generation {
+    /// The one KV cache type of every KL divergence's reference, so that a cache's loss shows too.
+    const REFERENCE_KV_CACHE: KvCache = KvCache::F16;
+
+    /// The settings that Burette derives. No flag or manifest gives them.
+    pub const DERIVED: [&str; 1] = ["baseline_kv_cache"];
+
+    pub fn set_baseline(&mut self, baseline: ArtifactSha) {
+        self.baseline = Some(baseline);
+        self.baseline_kv_cache = Some(Self::REFERENCE_KV_CACHE).filter(|&it| it != self.kv_cache);
+    }
+
+    /// The settings under which the baseline's distributions are computed.
+    pub fn of_reference(&self) -> Self {
+        Self {
+            kv_cache: self.baseline_kv_cache.unwrap_or(self.kv_cache),
+            baseline_kv_cache: None,
+            ..self.clone()
+        }
+    }
+
+    /// Whether this artifact's eval is the very reference of the KL divergence.
+    pub fn is_reference(&self, artifact: ArtifactSha) -> bool {
+        self.baseline == Some(artifact) && self.baseline_kv_cache.is_none()
+    }
+
+    /// Whether the KL divergence is from a baseline with the same quantized cache, as Burette 0.1.0
+    /// measured it, and so leaves out what that cache loses.
+    pub fn kl_hides_cache(&self) -> bool {
+        self.baseline.is_some() && matches!(self.of_reference().kv_cache, KvCache::Q8 | KvCache::Q4)
+    }
+
+    /// Says why a setting has no effect on such an eval. Returns `None` if it has one, or if the
+    /// eval runs as if it had this value anyway.
+    pub fn why_ignores(&self, key: &str, value: &Value) -> Option<String> {
+        let is_in_effect = match key {
+            // The baseline is also what `run` compares with.
+            "baseline" | "limit" => true,
+            "chat" => *value == json!(self.chat),
+            "thinking" if value != "on" => true,
+            "repeats" if value == 1 => true,
+            "temperature" if value == 0.0 => true,
+            "shots" if value == 0 => true,
+            _ => is_read(key, self.method, self.chat, self.shots),
+        };
+        let with_chat = is_read(key, self.method, Chat::On, self.shots);
+        (!is_in_effect).then(|| match with_chat && key != "chat" {
+            true => "`chat` is off for it".into(),
+            false => format!("the method `{}` does not read it", self.method),
+        })
+    }
+
     fn check_thinking(&self) -> Result<()> {
         if let Some(budget) = self.thinking_budget {
             ensure!(

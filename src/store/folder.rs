@@ -8,8 +8,8 @@ use anyhow::{Result, bail, ensure};
 use super::json::{self, Jsonl};
 use super::{StoredEval, layout, seal};
 use crate::schema::{
-    Attempt, DatasetInfo, EarlyStop, Eval, Execution, Failure, Graded, Item, Items, Local, Lock,
-    QualityRow,
+    Attempt, CheckRecord, DatasetInfo, EarlyStop, Eval, Execution, Failure, Graded, Item, Items,
+    Local, Lock, QualityRow,
 };
 use crate::util::hash::{ArtifactSha, ExecutionId};
 
@@ -144,12 +144,22 @@ impl RunFolder {
         file.exists().then(|| json::read(&file)).transpose()
     }
 
+    /// What the CPU's check found of the eval's file of attempts, if it was checked.
+    pub fn check(&self, eval: &Eval) -> Result<Option<CheckRecord>> {
+        let file = self.path.join(layout::check(eval));
+        file.exists().then(|| json::read(&file)).transpose()
+    }
+
+    pub fn execution(&self, id: ExecutionId) -> Result<Execution> {
+        json::read(&self.path.join(layout::execution(id)))
+    }
+
     /// The execution records that `verdicts` refer to.
     pub fn executions(&self, verdicts: &[Graded]) -> Result<BTreeMap<ExecutionId, Execution>> {
         let mut executions = BTreeMap::new();
         for id in verdicts.iter().map(|graded| graded.execution) {
             if let std::collections::btree_map::Entry::Vacant(entry) = executions.entry(id) {
-                entry.insert(json::read(&self.path.join(layout::execution(id)))?);
+                entry.insert(self.execution(id)?);
             }
         }
         Ok(executions)

@@ -15,10 +15,11 @@ pub const ATTEMPTS: &str = "attempts";
 pub const VERDICTS: &str = "verdicts";
 pub const EXECUTIONS: &str = "executions";
 pub const STOPS: &str = "stops";
+pub const CHECKS: &str = "checks";
 
 /// The files and folders that `SHA256SUMS` covers.
 pub const RESULT_FILES: [&str; 3] = [LOCK, QUALITY_CSV, QUALITY_JSONL];
-pub const RESULT_FOLDERS: [&str; 5] = [ATTEMPTS, DATASETS, EXECUTIONS, STOPS, VERDICTS];
+pub const RESULT_FOLDERS: [&str; 6] = [ATTEMPTS, CHECKS, DATASETS, EXECUTIONS, STOPS, VERDICTS];
 
 pub const MANIFEST: &str = "manifest.toml";
 pub const LOCAL: &str = "local.json";
@@ -26,6 +27,8 @@ pub const GIT_ATTRIBUTES: &str = ".gitattributes";
 pub const SPEEDS: &str = "speeds";
 pub const FAILURES: &str = "failures";
 pub const CHECKPOINTS: &str = "checkpoints";
+pub const GAPS: &str = "gaps";
+pub const REJECTED: &str = "rejected";
 pub const EARLIER: &str = "earlier";
 
 pub fn items(dataset: &DatasetInfo) -> String {
@@ -40,6 +43,15 @@ pub fn attempts(eval: &Eval) -> String {
 /// A folder, with a file for each process that has written one.
 pub fn checkpoints(eval: &Eval) -> String {
     format!("{CHECKPOINTS}/{}", generation_stem(eval))
+}
+
+pub fn check(eval: &Eval) -> String {
+    format!("{CHECKS}/{}.json", generation_stem(eval))
+}
+
+/// `attempts` is the name of a journal, or of a file of attempts.
+pub fn gaps(attempts: &str) -> String {
+    format!("{GAPS}/{}.json", attempts.trim_end_matches(".jsonl"))
 }
 
 pub fn speed(eval: &Eval) -> String {

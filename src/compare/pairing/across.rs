@@ -64,7 +64,8 @@ impl<'a> Pairings<'a> {
                 .protocol
                 .differences(pairing.baseline.eval.protocol);
             more.retain(|field| {
-                ![key, "dataset_sha256"].contains(&field.split(':').next().unwrap_or_default())
+                ![key, "dataset_sha256", "baseline_kv_cache"]
+                    .contains(&field.split(':').next().unwrap_or_default())
             });
             if let (Some(setting), [_, ..]) = (&pairing.setting, &more[..]) {
                 push_once(
@@ -82,7 +83,10 @@ fn parse(assignment: &str) -> Result<(&'static str, Value)> {
         .split_once('=')
         .context("give a setting and the baseline's value of it, such as kv_cache=f16")?;
     let key = key.trim().to_lowercase().replace('-', "_");
-    let keys = || Generation::SETTINGS.iter().map(|setting| setting.key);
+    let keys = || {
+        let keys = Generation::SETTINGS.iter().map(|setting| setting.key);
+        keys.filter(|key| !Generation::DERIVED.contains(key))
+    };
     let setting = Generation::SETTINGS
         .iter()
         .find(|setting| setting.key == key)
@@ -128,6 +132,7 @@ fn dependents(key: &str) -> &'static [&'static str] {
             "thinking_budget",
         ],
         "temperature" => &["top_k", "top_p", "min_p"],
+        "kv_cache" => &Generation::DERIVED,
         "max_tokens" => &["context"],
         "thinking_budget" => &["max_tokens", "context"],
         "chat" => &["thinking", "template_args", "date", "stop"],

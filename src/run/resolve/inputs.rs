@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::artifact::{Artifact, Baselines, sampling};
+use crate::artifact::{Artifact, Baselines, Contents, sampling};
 use crate::dataset::Dataset;
-use crate::engine::{self, EngineOptions, Server};
+use crate::engine::{self, EngineOptions, LongRope, Server};
 use crate::run::stored_artifact::Earlier;
 use crate::run::task::Task;
 use crate::schema::{
@@ -68,18 +68,24 @@ impl Inputs {
         }
         let generation = settings.generation()?;
         self.check_method(&artifact.locked, generation.method, settings.baseline())?;
-        if generation.method != Method::Perplexity {
-            return Ok((settings, task.items(&generation)?));
+        let dataset = if generation.method == Method::Perplexity {
+            let backend = engine::built_in(artifact, &EngineOptions::default(), reporter)?;
+            if settings.baseline().is_some() {
+                self.vocabularies
+                    .insert(sha256, backend.detokenizer()?.vocabulary_sha256()?);
+            }
+            task.windows(generation.window, &*backend)
+                .with_context(|| format!("cannot cut the text for {name}"))?
+        } else {
+            task.items(&generation)?
+        };
+        if generation.method != Method::Generate
+            && artifact.locked.origin != Origin::Served
+            && let Some(context) = short_rope_context(artifact, &dataset, &generation, reporter)?
+        {
+            settings = with_context_of_at_most(context, &settings);
         }
-        let backend = engine::built_in(artifact, &EngineOptions::default(), reporter)?;
-        if settings.baseline().is_some() {
-            self.vocabularies
-                .insert(sha256, backend.detokenizer()?.vocabulary_sha256()?);
-        }
-        let windows = task
-            .windows(generation.window, &*backend)
-            .with_context(|| format!("cannot cut the text for {name}"))?;
-        Ok((settings, windows))
+        Ok((settings, dataset))
     }
 
     pub fn plan(
@@ -106,7 +112,7 @@ impl Inputs {
                     artifact.name
                 )
             })?;
-            protocol.generation.baseline = Some(own.sha256);
+            protocol.generation.set_baseline(own.sha256);
         }
         Ok((
             sha256,
@@ -154,6 +160,11 @@ impl Inputs {
                 info.card
                     .as_object_mut()
                     .and_then(|card| card.shift_remove("replaced_grader"));
+            }
+            // A built-in card may name another host of the same file than the folder's lock does.
+            let mut stored = previous.into_iter().flat_map(|lock| &lock.datasets);
+            if let Some(was) = stored.find(|was| was.differs_only_in_host(&info)) {
+                info = was.clone();
             }
             self.datasets.push(info);
         }
@@ -223,4 +234,32 @@ impl Inputs {
         self.servers.insert(sha256, server);
         Ok(())
     }
+}
+
+pub fn with_context_of_at_most(context: u32, settings: &Settings) -> Settings {
+    let given = settings.generation().map_or(context, |it| it.context);
+    settings.overlaid(&Settings([("context", given.min(context).into())].into()))
+}
+
+/// Returns the context that gives a LongRoPE model its short factors, if every item of a likelihood
+/// eval fits in it. llama-perplexity and transformers use those factors for such items.
+fn short_rope_context(
+    artifact: &Artifact,
+    dataset: &Dataset,
+    generation: &Generation,
+    reporter: &dyn Reporter,
+) -> Result<Option<u32>> {
+    let Some(rope) = LongRope::of(&Contents::read(&artifact.path)?.header) else {
+        return Ok(None);
+    };
+    let backend = engine::built_in(artifact, &EngineOptions::default(), reporter)?;
+    // An item that cannot be tokenized is named later, when the prompts are checked.
+    let mut tokenized = dataset
+        .items
+        .iter()
+        .flat_map(|item| backend.tokenized(item, generation));
+    let context = rope.original_context();
+    Ok(tokenized
+        .all(|item| item.length() <= context as usize)
+        .then_some(context))
 }
