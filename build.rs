@@ -23,7 +23,11 @@ fn remove_amx_backend() -> std::io::Result<()> {
     };
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
-        if entry.file_name().to_string_lossy().contains("sapphirerapids") {
+        if entry
+            .file_name()
+            .to_string_lossy()
+            .contains("sapphirerapids")
+        {
             std::fs::remove_file(entry.path())?;
         }
     }

@@ -15,29 +15,24 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import random_gguf
+import random_model
 from benchmark_table import measure
 from forged_runs import Record, forge
 
 MODELS = 30
 DEVICES = 4
 # Each quant's `general.file_type`.
-QUANTS = {"Q8_0": 7, "Q6_K": 18, "Q5_K_M": 17, "Q4_K_M": 15, "Q4_K_S": 14}
+QUANTS = ["Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q4_K_S"]
 # As many items as MATH-500, IFBench and GPQA Diamond have.
 ITEMS = [500, 300, 198]
 PARSER = "import json, sys; [json.loads(line) for name in sys.argv[1:] for line in open(name)]"
 
 
-def write_models(folder: Path) -> None:
+def write_models(burette: str, folder: Path) -> None:
     folder.mkdir()
-    shape = random_gguf.Shape(1, 64, 64, 2, 2, 512, mean_length=2)
-    for model, (quant, code) in itertools.product(range(MODELS), QUANTS.items()):
-        path = folder / f"Model{model}-{quant}.gguf"
-        keys: dict[str, random_gguf.Value] = {
-            "general.name": f"Model{model}",
-            "general.file_type": code,
-        }
-        random_gguf.write(path, shape, keys)
+    for model, quant in itertools.product(range(MODELS), QUANTS):
+        shape = random_model.Shape(1, 64, 64, 32, 1, 512, 2, name=f"Model{model}")
+        random_model.write(burette, folder / f"Model{model}-{quant}.gguf", shape, quant)
 
 
 def write_timings(path: Path, models: Path) -> None:
@@ -83,7 +78,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         timings, table = scratch / "timings.csv", scratch / "table.md"
-        write_models(scratch / "models")
+        write_models(str(args.burette), scratch / "models")
         write_timings(timings, scratch / "models")
         run = write_run(args.burette, scratch, args.repeats)
         verdicts = [str(file) for file in run.glob("verdicts/*")]

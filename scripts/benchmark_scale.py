@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import random_gguf
+import random_model
 from benchmark_table import measure
 from forged_runs import Record, forge
 
@@ -19,11 +19,11 @@ ARTIFACTS = 300
 REASONING = "We add the two numbers digit by digit, and carry where we must. " * 6
 
 
-def write_models(folder: Path, count: int, vocabulary: int) -> None:
+def write_models(burette: str, folder: Path, count: int, vocabulary: int) -> None:
     folder.mkdir()
     for index in range(count):
-        shape = random_gguf.Shape(1, 64, 64, 2, 2, vocabulary, mean_length=2 + index)
-        random_gguf.write(folder / f"m{index}.gguf", shape)
+        shape = random_model.Shape(1, 64, 64, 32, 1, vocabulary, mean_length=2 + index)
+        random_model.write(burette, folder / f"m{index}.gguf", shape)
 
 
 def attempts(item: Record) -> Iterator[Record]:
@@ -77,7 +77,7 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        write_models(scratch / "pair", 2, 512)
+        write_models(str(args.burette), scratch / "pair", 2, 512)
         sizes = args.attempts // 10, args.attempts
         small, large = (time_folder(args.burette, scratch, size) for size in sizes)
         print(f"| | CPU s at {sizes[0]:,} | at {sizes[1]:,} | ratio | peak MB |")
@@ -88,7 +88,7 @@ def main() -> None:
                 f"| {name} | {less:.2f} | {cpu:.2f} | {cpu / less:.1f} | {peak:.0f} |"
             )
         many = scratch / "many"
-        write_models(many, ARTIFACTS, 32_000)
+        write_models(str(args.burette), many, ARTIFACTS, 32_000)
         megabytes = sum(file.stat().st_size for file in many.iterdir()) / 1e6
         job = [
             f"--model={many}",

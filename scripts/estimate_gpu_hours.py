@@ -3,7 +3,7 @@
 
 Burette's scheduler runs the protocol's attempts on a tiny model of random weights, whose cache
 holds as many tokens as the card's would. Its steps are then priced by llama-bench's rates.
-The defaults are for Llama 3 8B at Q4_K_M on an H100 PCIe. It needs numpy.
+The defaults are for Llama 3 8B at Q4_K_M on an H100 PCIe.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import os
 import tempfile
 from pathlib import Path
 
-import random_gguf
+import random_model
 from benchmark import Json, Workload, run_burette
 
 ITEMS, REPEATS, MAX_TOKENS, PROMPT_TOKENS = 998, 5, 8192, 200
@@ -33,10 +33,12 @@ def schedule(burette: str, mean_length: int, cache_tokens: float) -> Json:
     os.environ["BURETTE_KV_MIB"] = str(cache_mib)
     with tempfile.TemporaryDirectory() as scratch:
         model, dataset = Path(scratch, "tiny.gguf"), Path(scratch, "items.jsonl")
-        shape = random_gguf.Shape(1, WIDTH, WIDTH, 1, 1, 8000, mean_length // SCALE)
-        random_gguf.write(model, shape)
+        shape = random_model.Shape(
+            1, WIDTH, WIDTH, WIDTH, 1, 8000, mean_length // SCALE
+        )
+        random_model.write(burette, model, shape)
         length = PROMPT_TOKENS // SCALE - TEMPLATE_TOKENS
-        random_gguf.write_items(dataset, ITEMS, length)
+        random_model.write_items(dataset, ITEMS, length)
         work = Workload(
             str(model), str(dataset), None, ITEMS, REPEATS, MAX_TOKENS // SCALE, 1
         )

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks Burette on a CUDA machine, and writes each check's figures to a folder.
 
-It needs numpy and no network. docs/gpu.md says what each check asks for.
+It needs no network. docs/gpu.md says what each check asks for.
 Exits with 1 if a check fails.
 """
 
@@ -19,9 +19,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import random_gguf
+import random_model
 from benchmark import Json, Workload, profile_in, records, run_burette, run_server
-from random_gguf import Shape
+from random_model import Shape
 
 REPEATS = 5
 MOST_PARALLEL = 256
@@ -43,10 +43,10 @@ class Size:
 
 
 # 1.8 billion parameters. A token takes 28 KiB of KV cache, so 256 long prompts take 205 GiB.
-LARGE = Shape(28, 1536, 8960, 12, 2, 150_000, 1500)
+LARGE = Shape(28, 1536, 8960, 128, 6, 150_000, 1500)
 # A token takes 384 KiB of 32-bit KV cache.
-WIDE = Shape(48, 1024, 256, 8, 8, 4000, 30)
-TINY = Shape(2, 128, 256, 4, 1, 4000, 30)
+WIDE = Shape(48, 1024, 256, 128, 1, 4000, 30)
+TINY = Shape(2, 128, 256, 32, 4, 4000, 30)
 FULL = Size(LARGE, 8192, 4, 30_000, WIDE, {}, "2048")
 # The cap stands in for a card's memory.
 SMALL = Size(TINY, 128, 1, 1000, TINY, {"BURETTE_KV_MIB": "32"}, "1")
@@ -73,7 +73,7 @@ class Rig:
     def run_command(self, name: str, items: int, flags: str, length: int) -> list[str]:
         """`burette run` into the folder `name`, on prompts of about `length` tokens."""
         dataset = self.scratch / f"{name}.jsonl"
-        random_gguf.write_items(dataset, items, length)
+        random_model.write_items(dataset, items, length)
         return [
             self.burette,
             "run",
@@ -156,12 +156,12 @@ def memory(rig: Rig) -> Json:
     """A manifest too large for the memory runs narrower, or is refused before it starts."""
     # The other architectures keep less of each token.
     length = rig.size.long_prompt * {"lfm2": 3, "gemma3": 6}.get(
-        rig.size.shape.architecture, 1
+        rig.size.shape.shape, 1
     )
     flags = f"--repeats=128 --parallel=256 --max-tokens=4 --context={2 * length}"
     narrowed = rig.run("narrowed", 2, flags, length)
     wide = replace(rig, model=rig.scratch / "wide.gguf")
-    random_gguf.write(wide.model, rig.size.wide)
+    random_model.write(rig.burette, wide.model, rig.size.wide)
     command = wide.run_command("refused", 1, "--max-tokens=1000000 --kv-cache=f32", 9)
     refused = rig.call("refused", command)
     return {
@@ -232,7 +232,7 @@ def perplexity(rig: Rig) -> Json:
     shallower = replace(
         rig.size.shape, layers=max(2, rig.size.shape.layers - 1), mean_length=9
     )
-    random_gguf.write(other, shallower)
+    random_model.write(rig.burette, other, shallower)
 
     def score(name: str, flags: str, **environment: str) -> tuple[str, float]:
         command = [rig.burette, "run", f"--model={rig.model}", "--dataset=starter-text"]
@@ -294,7 +294,7 @@ def main() -> int:
     add("out", type=Path, help="the folder for the figures and logs")
     add("--burette", default="target/release/burette")
     add("--checks", nargs="+", choices=list(CHECKS), default=list(CHECKS))
-    add("--architecture", choices=random_gguf.ARCHITECTURES, default="llama")
+    add("--architecture", choices=random_model.ARCHITECTURES, default="llama")
     add("--server", help="a llama-server on the same back end, with any flags")
     add("--threads", type=int)
     add("--rehearse", action="store_true", help="a tiny model, for a CPU")
@@ -304,7 +304,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["BURETTE_CACHE"] = scratch
         size = SMALL if args.rehearse else FULL
-        size = replace(size, shape=replace(size.shape, architecture=args.architecture))
+        size = replace(size, shape=replace(size.shape, shape=args.architecture))
         model = Path(scratch, "random.gguf")
         rig = Rig(
             args.burette,
@@ -318,7 +318,7 @@ def main() -> int:
         version = rig.call("version", [args.burette, "--version"]).stdout
         if not args.rehearse and "CUDA" not in version:
             parser.error(f"{args.burette} finds no CUDA GPU; see version.log")
-        random_gguf.write(rig.model, size.shape)
+        random_model.write(rig.burette, rig.model, size.shape)
         for name in dict.fromkeys(args.checks):
             try:
                 figures = CHECKS[name](rig)

@@ -31,6 +31,7 @@ mod cli;
 mod compare;
 mod dataset;
 mod device;
+mod doctor;
 mod drift;
 mod engine;
 mod grade;
@@ -42,6 +43,7 @@ mod prepare;
 mod publish;
 mod release;
 mod render;
+mod replay;
 mod run;
 mod schema;
 mod signing;
@@ -51,11 +53,14 @@ mod store;
 mod util;
 
 pub use api::{Comparison, Difference, Error, Job, Run, Verification, compare, verify};
+/// For this project's own tests, and no part of the interface.
+#[doc(hidden)]
+pub use artifact::gguf::random;
 pub use burette_scorers as scorers;
 pub use cli::main;
 /// For this project's own tests, and no part of the interface.
 #[doc(hidden)]
 pub use run::generate_scripted;
-pub use schema::{CategoryScore, Decision, Gate, QualityRow};
+pub use schema::{CategoryScore, CpuCheck, Decision, Gate, QualityRow};
 pub use util::hash::{ArtifactSha, DatasetSha, ManifestSha, NotAHash, ProtocolSha};
 pub use util::{Progress, Reporter, Silent};

@@ -1,15 +1,16 @@
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::Outcome;
 use super::args::Output;
 use super::terminal::Terminal;
-use crate::engine::{self, Diagnosis};
+use crate::doctor::{self, Diagnosis};
+use crate::engine;
 use crate::render::Column::{Left, Right};
 use crate::render::number::approximate_size;
 use crate::render::{Block, Format, Grid};
 
-/// List the back ends, devices and drivers that this build finds, and check each device's logits
+/// List the back ends, devices and drivers that this build finds, and test each device on tiny models
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -17,7 +18,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let Diagnosis { devices, drivers } = engine::diagnose(&Terminal)?;
+    let program = std::env::current_exe().context("cannot tell where this program is")?;
+    let Diagnosis { devices, drivers } = doctor::diagnose(&program, &Terminal)?;
     let mut grid = Grid::new(&[
         Left("back end"),
         Left("device"),
@@ -26,17 +28,18 @@ pub fn run(args: &Args) -> Result<Outcome> {
         Right("largest difference"),
         Left("check"),
     ]);
-    for device in &devices {
+    for check in &devices {
+        let device = &check.device;
         grid.push([
             device.backend.clone(),
             device.name.clone(),
             approximate_size(device.memory_bytes),
             approximate_size(device.free_bytes),
-            device
+            check
                 .largest_difference
                 .map(|nats| format!("{nats:.4} nats"))
                 .unwrap_or_default(),
-            device
+            check
                 .fault
                 .as_ref()
                 .map_or("passed".into(), |fault| format!("FAILED: {fault}")),

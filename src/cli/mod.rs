@@ -19,6 +19,7 @@ mod lock;
 mod manual;
 mod published;
 mod quantize;
+mod random_model;
 #[cfg(test)]
 mod reference;
 mod regrade;
@@ -122,6 +123,8 @@ enum Command {
     Schema(schema::Args),
     Completions(manual::CompletionArgs),
     Man(manual::ManArgs),
+    #[command(hide = true)]
+    RandomModel(random_model::Args),
 }
 
 /// Runs the `burette` command. The first argument is the program's name.
@@ -138,7 +141,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         }
     };
     signals::hide_expected_panics();
-    signals::report_aborts();
+    engine::exit_on_abort(FAILED);
     if cli.quiet {
         Terminal::be_quiet();
     }
@@ -182,5 +185,6 @@ fn execute(command: Command) -> Result<Outcome> {
         Command::Schema(args) => schema::run(&args),
         Command::Completions(args) => manual::completions(&args),
         Command::Man(args) => manual::man(&args),
+        Command::RandomModel(args) => random_model::run(&args),
     }
 }

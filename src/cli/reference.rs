@@ -15,7 +15,7 @@ fn reference() -> String {
     );
     for command in root
         .get_subcommands()
-        .filter(|command| command.get_name() != "help")
+        .filter(|command| command.get_name() != "help" && !command.is_hide_set())
     {
         let mut grid = Grid::new(&[Left("argument"), Left("meaning")]);
         let arguments = command

@@ -13,7 +13,7 @@ mod show;
 
 use serde_json::{Value, json};
 
-use crate::artifacts::tiny::Tiny;
+use crate::artifacts::tiny::{Tiny, TinyFile};
 use crate::support;
 use crate::workspace::Workspace;
 

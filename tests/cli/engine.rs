@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::artifacts::gguf::Gguf;
-use crate::artifacts::tiny::{self, Tiny};
+use crate::artifacts::tiny::{self, Tiny, TinyFile};
 use crate::support::{assert_has, burette, exits, files_in, json_file, records};
 
 /// What a finished run left.

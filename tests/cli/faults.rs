@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::artifacts::tiny::{EOS, SHAPES, Tiny};
+use crate::artifacts::tiny::{EOS, SHAPES, Tiny, TinyFile};
 use crate::support::{assert_has, files_in};
 use crate::workspace::{SEVENS, Workspace};
 

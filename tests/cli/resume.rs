@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::artifacts::tiny::{self, Tiny};
+use crate::artifacts::tiny::{self, Tiny, TinyFile};
 use crate::support::{self, assert_has, exits};
 use crate::workspace::{SEVENS, Workspace};
 

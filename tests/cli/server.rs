@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::artifacts::tiny::{EOS, Tiny, tokens};
+use crate::artifacts::tiny::{EOS, Tiny, TinyFile, tokens};
 use crate::support::{assert_has, files_in, json_file};
 use crate::workspace::{SEVENS, Workspace};
 

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::artifacts::gguf;
-use crate::artifacts::tiny::{CHATML, END_THINK, EOS, SHAPES, Tiny};
+use crate::artifacts::tiny::{CHATML, END_THINK, EOS, SHAPES, Tiny, TinyFile};
 use crate::support::assert_has;
 use crate::workspace::{SEVENS, Workspace};
 

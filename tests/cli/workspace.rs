@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::artifacts::tiny::Tiny;
+use crate::artifacts::tiny::{Tiny, TinyFile};
 use crate::support::{self, Printed, exits};
 
 pub struct Workspace(tempfile::TempDir);

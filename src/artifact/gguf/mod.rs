@@ -1,6 +1,5 @@
 //! The GGUF format, read and written without llama.cpp.
 
-#[cfg(feature = "engine")]
 pub mod random;
 mod read;
 mod types;

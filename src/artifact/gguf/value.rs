@@ -106,6 +106,14 @@ impl Value {
         }
     }
 
+    pub fn of_counts(numbers: &[u32]) -> Self {
+        Self {
+            kind: U32,
+            count: Some(numbers.len() as u64),
+            bytes: numbers.iter().flat_map(|it| it.to_le_bytes()).collect(),
+        }
+    }
+
     fn single(kind: u32, bytes: impl Into<Vec<u8>>) -> Self {
         Self {
             kind,

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use assert_cmd::Command;
 
 use super::checkpoint::Checkpoint;
-use super::tiny::Tiny;
+use super::tiny::{Tiny, TinyFile};
 use super::{Desk, inspect, sha256};
 use crate::support::{assert_has, exits};
 

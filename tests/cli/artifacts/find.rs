@@ -3,7 +3,7 @@ use std::io::{Seek, SeekFrom, Write};
 
 use serde_json::Value;
 
-use super::tiny::Tiny;
+use super::tiny::{Tiny, TinyFile};
 use super::{Desk, sha256_of};
 use crate::support::{assert_has, exits};
 

@@ -57,6 +57,43 @@ impl Value {
     }
 }
 
+/// Takes the parts of a GGUF from the front of its bytes.
+struct Reader<'a>(&'a [u8]);
+
+impl Reader<'_> {
+    fn bytes<const N: usize>(&mut self) -> [u8; N] {
+        self.0.split_off(..N).unwrap().try_into().unwrap()
+    }
+
+    fn word(&mut self) -> u32 {
+        u32::from_le_bytes(self.bytes())
+    }
+
+    fn long(&mut self) -> usize {
+        u64::from_le_bytes(self.bytes()) as usize
+    }
+
+    fn text(&mut self) -> String {
+        let length = self.long();
+        String::from_utf8(self.0.split_off(..length).unwrap().into()).unwrap()
+    }
+
+    fn value(&mut self, kind: u32) -> Value {
+        match kind {
+            4 => Value::U32(self.word()),
+            5 => Value::I32(self.word().cast_signed()),
+            6 => Value::F32(f32::from_bits(self.word())),
+            7 => Value::Bool(self.bytes() == [1]),
+            8 => Value::Text(self.text()),
+            9 => {
+                let kind = self.word();
+                Value::Array((0..self.long()).map(|_| self.value(kind)).collect())
+            }
+            _ => panic!("a value has the type {kind}"),
+        }
+    }
+}
+
 fn long(number: usize) -> [u8; 8] {
     (number as u64).to_le_bytes()
 }
@@ -66,6 +103,32 @@ fn sized(text: &str) -> Vec<u8> {
 }
 
 impl Gguf {
+    pub fn of_f32_file(bytes: &[u8]) -> Self {
+        let mut reader = Reader(&bytes[8..]);
+        let [tensors, keys] = [reader.long(), reader.long()];
+        let mut file = Self::default();
+        for _ in 0..keys {
+            let (key, kind) = (reader.text(), reader.word());
+            file.set(&key, reader.value(kind));
+        }
+        let places = Vec::from_iter((0..tensors).map(|_| {
+            let name = reader.text();
+            let shape = Vec::from_iter((0..reader.word()).map(|_| reader.long()));
+            (name, shape, reader.word(), reader.long())
+        }));
+        let data = &bytes[(bytes.len() - reader.0.len()).next_multiple_of(32)..];
+        for (name, shape, kind, offset) in places {
+            let data = data[offset..][..4 * shape.iter().product::<usize>()].into();
+            file.tensors.push(Tensor {
+                name,
+                shape,
+                kind,
+                data,
+            });
+        }
+        file
+    }
+
     pub fn set(&mut self, key: &str, value: impl Into<Value>) -> &mut Self {
         self.metadata.insert(key.to_owned(), value.into());
         self

@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::json;
 
 use super::gguf::{Gguf, Value};
-use super::tiny::Tiny;
+use super::tiny::{Tiny, TinyFile};
 use super::{Desk, inspect, sha256, sha256_of};
 use crate::support::{assert_has, exits};
 

@@ -2,7 +2,7 @@ use std::fs;
 use std::process::Stdio;
 
 use super::gguf::{Gguf, Value};
-use super::tiny::{Random, Tiny};
+use super::tiny::{Random, Tiny, TinyFile};
 use super::{Desk, inspect, sha256_of};
 use crate::support::{Printed, assert_has, exits, process};
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{assert_fields, assert_near, column, fabricate, json_of, space, write_dataset};
 use crate::artifacts::gguf;
-use crate::artifacts::tiny::{SHAPES, Tiny};
+use crate::artifacts::tiny::{SHAPES, Tiny, TinyFile};
 use crate::support::assert_has;
 use crate::workspace::{SEVENS, Workspace};
 

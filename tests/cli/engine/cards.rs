@@ -6,7 +6,7 @@ use std::fs::File;
 use serde_json::Value;
 
 use super::endless;
-use crate::artifacts::tiny::{SHAPES, Tiny};
+use crate::artifacts::tiny::{SHAPES, Tiny, TinyFile};
 use crate::support::{Printed, assert_has, exits, files_in, json_file};
 use crate::workspace::{SEVENS, Workspace};
 

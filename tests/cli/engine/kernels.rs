@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::artifacts::tiny::{SHAPES, Shape, Tiny};
+use crate::artifacts::tiny::{SHAPES, Shape, Tiny, TinyFile};
 use crate::support::{exits, files_in, json_file};
 use crate::workspace::{SEVENS, Workspace};
 

@@ -2,7 +2,7 @@
 
 use super::{refusal, run};
 use crate::artifacts::gguf::{Gguf, Value};
-use crate::artifacts::tiny::{self, Tiny};
+use crate::artifacts::tiny::{self, Tiny, TinyFile};
 use crate::support::assert_has;
 
 const CONTROL: i32 = 3;

@@ -7,7 +7,7 @@ use tempfile::tempdir;
 
 use super::{Run, command, endless, finish, run};
 use crate::artifacts::gguf::Gguf;
-use crate::artifacts::tiny::{self, SHAPES, Shape, Tiny};
+use crate::artifacts::tiny::{self, SHAPES, Shape, Tiny, TinyFile};
 use crate::support::{assert_has, burette, exits, records};
 
 const EXACT: &str = "--kv-cache f32 --top-k 0 --top-p 1 --min-p 0";

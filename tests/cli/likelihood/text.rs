@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{PERPLEXITY, json_of, letters, log_likelihoods, number, space};
 use crate::artifacts::gguf;
-use crate::artifacts::tiny::{BOS, Tiny};
+use crate::artifacts::tiny::{BOS, Tiny, TinyFile};
 use crate::support::{Printed, assert_has, exits, files_in};
 use crate::workspace::Workspace;
 
