@@ -29,6 +29,8 @@ pub struct Difference {
     pub interval: (f64, f64),
     /// What the gate says of it.
     pub decision: Option<Decision>,
+    /// Why the file no longer works as a model, if so. It then fails every gate.
+    pub broken: Option<String>,
 }
 
 /// Compares item by item. `baseline` is a path, a file name, a quant label or a hash prefix.
@@ -71,5 +73,6 @@ fn difference(row: ComparisonRow) -> Difference {
         difference: row.difference,
         interval: (row.difference_low, row.difference_high),
         decision: row.decision,
+        broken: row.broken,
     }
 }

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::findings::{Check, Conclusion, Finding, Findings};
+use super::findings::{Check, Finding, Findings};
 use super::inventory::Inventory;
 use super::signature;
 use super::verify::{Evidence, OfTable, verify_inventory};
+use crate::publish::report::StoredPage;
 use crate::release::footer::Claims;
 use crate::release::portable;
+use crate::release::shown::ExpectedScores;
 use crate::release::stored::StoredTable;
 use crate::schema::Lock;
 use crate::signing::Statement;
@@ -27,8 +29,10 @@ pub struct Published<'a> {
     pub runs: Vec<PathBuf>,
     /// What the footer's command gives today.
     pub make_again: &'a dyn Fn() -> Result<String>,
-    /// Whether it is a report of another version, whose page this one cannot make again.
-    pub is_of_another_version: bool,
+    /// The scores that the footer's command gives today.
+    pub expected_scores: &'a dyn Fn() -> Result<ExpectedScores>,
+    /// `None` for a table.
+    pub page: Option<StoredPage>,
 }
 
 impl Published<'_> {
@@ -113,23 +117,73 @@ impl Published<'_> {
         if findings.has_failed(Check::Files) || findings.has_failed(Check::Inputs) {
             return findings.leave_unchecked(Check::Table, about(&"its inputs have changed"));
         }
-        let current = match (self.make_again)() {
-            Ok(current) => self.stored.normalized(&current),
-            Err(error) => {
-                return findings.fail(
-                    Check::Table,
-                    about(&format_args!("its command fails: {error:#}")),
-                );
-            }
+        let is_older = self.claims.has_older_layout
+            || self
+                .page
+                .as_ref()
+                .is_some_and(|page| !page.is_of_this_version);
+        let checked = if is_older {
+            (self.expected_scores)().map(|expected| self.check_scores(&expected, findings))
+        } else {
+            (self.make_again)().map(|current| self.check_lines(&current, findings))
         };
+        if let Err(error) = checked {
+            findings.fail(
+                Check::Table,
+                about(&format_args!("its command fails: {error:#}")),
+            );
+        }
+    }
+
+    /// This Burette would word an older table otherwise, so only its scores can be checked.
+    fn check_scores(&self, expected: &ExpectedScores, findings: &mut Findings) {
+        let name = portable(self.path);
+        let text = self
+            .page
+            .as_ref()
+            .map_or(&self.stored.text, |page| &page.text);
+        let (agreeing, mut mismatches) = expected.check_text(text);
+        mismatches.extend(
+            self.page
+                .iter()
+                .flat_map(|page| expected.check_page_data(&page.data)),
+        );
+        for mismatch in mismatches {
+            let what = format!("{} is not what its inputs give", mismatch.place);
+            findings.fail(
+                Check::Table,
+                Finding::new(&name, what).values(mismatch.expected, mismatch.found),
+            );
+        }
+        let what = format!(
+            "another version of Burette laid it out. {agreeing} scores are what its inputs give; its means, verdicts and cautions were not checked. This updates it: {}",
+            self.update_command()
+        );
+        findings.leave_undecided(Check::Table, Finding::new(&name, what));
+    }
+
+    fn update_command(&self) -> String {
+        let join =
+            |words: &mut dyn Iterator<Item = &str>| shlex::try_join(words).unwrap_or_default();
+        let folder = std::env::current_dir().unwrap_or_default();
+        let file = portable(self.path.strip_prefix(folder).unwrap_or(self.path));
+        let words = self.claims.words.iter().map(String::as_str);
+        let (command, file) = (
+            join(&mut words.filter(|word| !word.starts_with("--out="))),
+            join(&mut [&*file].into_iter()),
+        );
+        match self.page {
+            Some(_) => format!("{command} --out {file}"),
+            None if self.stored.is_marked => format!("{command} --update {file}"),
+            None => format!("{command} > {file}"),
+        }
+    }
+
+    fn check_lines(&self, current: &str, findings: &mut Findings) {
+        let about = |what: &dyn std::fmt::Display| Finding::new(portable(self.path), what);
+        let current = self.stored.normalized(current);
         if current == self.stored.text {
             return findings.pass(Check::Table, current.lines().count());
-        }
-        if self.is_of_another_version && findings.conclusion() != Conclusion::Failed {
-            return findings.leave_undecided(
-                Check::Table,
-                about(&"another version of Burette wrote this page; verify it with that one"),
-            );
         }
         let (mut expected, mut found) = (
             current.split_inclusive('\n'),

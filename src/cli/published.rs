@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 
+use super::args::open_all;
 use super::{report, table};
 use crate::audit::Published;
-use crate::publish;
+use crate::device::table::Pairs;
+use crate::publish::report::StoredPage;
+use crate::release::Release;
 use crate::release::footer::Claims;
 use crate::release::stored::StoredTable;
 use crate::util::{Silent, files};
@@ -22,25 +25,22 @@ pub struct Footed {
     path: PathBuf,
     stored: StoredTable,
     claims: Claims,
-    is_of_another_version: bool,
+    page: Option<StoredPage>,
 }
 
 impl Footed {
     /// `None` for a file that has no footer.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let stored = StoredTable::read(path)?;
-        let page = publish::report::footer_of(&stored.text);
-        let claims = Claims::parse(page.as_ref().map_or(&stored.text, |(footer, _)| footer))
+        let page = StoredPage::parse(&stored.text);
+        let claims = Claims::parse(page.as_ref().map_or(&stored.text, |page| &page.footer))
             .with_context(|| path.display().to_string())?;
-        let (path, is_of_another_version) = (
-            std::path::absolute(path)?,
-            page.is_some_and(|(_, is_of_this_version)| !is_of_this_version),
-        );
+        let path = std::path::absolute(path)?;
         Ok(claims.map(|claims| Self {
             path,
             stored,
             claims,
-            is_of_another_version,
+            page,
         }))
     }
 
@@ -64,7 +64,7 @@ impl Footed {
             std::env::set_current_dir(base)
                 .with_context(|| format!("cannot enter {}", base.display()))?;
         }
-        let make_again = || {
+        let check_sources = || {
             for path in inputs.sources.paths() {
                 ensure!(
                     path.is_relative() && (path.is_file() || path.is_dir()),
@@ -72,6 +72,16 @@ impl Footed {
                     path.display()
                 );
             }
+            Ok(())
+        };
+        let expected_scores = || {
+            check_sources()?;
+            let (folders, request) = (open_all(&inputs.folders)?, inputs.request(&[])?);
+            let pairs = Pairs::read(&folders, &request.table, &Silent)?;
+            Ok(Release::new(&folders, &pairs, &request)?.expected_scores())
+        };
+        let make_again = || {
+            check_sources()?;
             match &command {
                 Command::Table(args) => args.make_again(&Silent),
                 Command::Report(args) => args.make_again(&Silent),
@@ -83,7 +93,8 @@ impl Footed {
             claims: self.claims,
             runs: inputs.folders.clone(),
             make_again: &make_again,
-            is_of_another_version: self.is_of_another_version,
+            expected_scores: &expected_scores,
+            page: self.page,
         })
     }
 }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use super::args::{TableArgs, open_all, word};
 use super::terminal::Terminal;
 use super::{Outcome, stdout};
+use crate::audit::{Conclusion, Evidence, Published};
 use crate::compare::distinct_evals;
 use crate::device::table::{PairedTable, Pairs};
 use crate::device::warn_of_each;
@@ -93,8 +94,12 @@ pub fn run(args: &Args) -> Result<Outcome> {
         args.inputs.request(&command(format))?,
     );
     let pairs = Pairs::read(&folders, &request.table, &Terminal)?;
+    let mut older = None;
     let (text, cautions) = if is_release {
         let release = Release::new(&folders, &pairs, &request)?;
+        if let Some(path) = &args.check {
+            older = check_older_layout(path, &args.inputs.folders, &release)?;
+        }
         release.warn_of_unpaired(&Terminal);
         warn_of_each(
             &Terminal,
@@ -117,6 +122,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         )
     };
     let is_current = match (text, stored.zip(args.check.as_ref()), &args.update) {
+        _ if older.is_some() => older == Some(Conclusion::Undecided),
         (Some(text), Some((stored, path)), _) => check(&stored, &text, path)?,
         (Some(text), _, Some(path)) => {
             let what = if stored::update(path, &text)? {
@@ -129,9 +135,36 @@ pub fn run(args: &Args) -> Result<Outcome> {
         }
         (text, ..) => stdout::print(&text.unwrap_or_default()).map(|()| true)?,
     };
-    Ok(Outcome::of(
-        meets_requirements(&args.inputs, &request, &folders, &pairs, || cautions)? && is_current,
-    ))
+    let passes =
+        meets_requirements(&args.inputs, &request, &folders, &pairs, || cautions)? && is_current;
+    Ok(match older {
+        Some(_) if passes => Outcome::Undecided,
+        _ => Outcome::of(passes),
+    })
+}
+
+/// Audits a table of an older layout, whose lines cannot be compared. Returns `None` for any other.
+fn check_older_layout(
+    path: &Path,
+    runs: &[PathBuf],
+    release: &Release,
+) -> Result<Option<Conclusion>> {
+    let stored = StoredTable::read(path)?;
+    let Some(claims) = Claims::parse(&stored.text)?.filter(|claims| claims.has_older_layout) else {
+        return Ok(None);
+    };
+    let published = Published {
+        path,
+        stored,
+        claims,
+        runs: runs.into(),
+        make_again: &|| release.render(Format::Md),
+        expected_scores: &|| Ok(release.expected_scores()),
+        page: None,
+    };
+    let findings = published.verify(&Evidence::default(), &Terminal)?;
+    stdout::print(&findings.to_string())?;
+    Ok(Some(findings.conclusion()))
 }
 
 /// It can have a million rows, so it is printed as it is made unless its text is needed.

@@ -7,7 +7,7 @@ use super::scores::PairedItem;
 use super::{ComparisonRow, IntervalScope};
 use crate::render::number::significant;
 use crate::schema::{Gate, Metric};
-use crate::stats::{self, Bar, Design};
+use crate::stats::{self, Bar, Design, FEWEST_ITEMS};
 
 /// The forecasts suppose that the scores stay as they are.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -35,6 +35,10 @@ impl Advice {
                     "; choose a set that the baseline can answer."
                 }
             )),
+            _ if row.has_too_few_items => Self::in_words(format!(
+                "An interval takes at least {FEWEST_ITEMS} items, and it has {}; raise the limit, or give a longer text.",
+                row.items
+            )),
             _ if row.partial => Self::in_words(
                 "It was stopped early; run it without --until-decided to score every item.",
             ),
@@ -44,6 +48,12 @@ impl Advice {
             Evidence::Credits(credits) => Self::for_credits(gate, row, credits, items),
             Evidence::Continuous(_) => Self::for_continuous(gate, row, evidence),
         }
+    }
+
+    pub fn for_hidden_cache() -> Self {
+        Self::in_words(
+            "Burette 0.1.0 measured this KL from a baseline with the same quantized KV cache, which hides what the cache loses; score it again in a new folder.",
+        )
     }
 
     fn in_words(advice: impl Into<String>) -> Self {

@@ -11,9 +11,9 @@ use super::pairing::{Contrast, FileChange, Pairing, push_once};
 use super::ranking::{self, Ranking};
 use super::row::ComparisonRow;
 use super::scores::Scores;
-use super::{GatedRows, Pairings, Question};
+use super::{GatedRows, Pairings, Question, broken};
 use crate::grade::Average;
-use crate::schema::{Decision, FormatVersion, Item};
+use crate::schema::{Decision, FormatVersion, Item, Measures, Metric};
 use crate::stats;
 use crate::store::StoredEval;
 use crate::util::hash::{ArtifactSha, DatasetSha, ProtocolSha};
@@ -88,6 +88,7 @@ fn compare_and_rank(
     }
     let mut reader = Reader {
         items: &items,
+        contrast: &pairings.contrast,
         baselines: HashMap::new(),
     };
     let same_side = |a: &Pairing, b: &Pairing| {
@@ -100,8 +101,10 @@ fn compare_and_rank(
     comparison.correct_p_values();
     comparison.decision = question.gate.map(|_| comparison.decide());
     if is_ranked {
-        comparison.rankings =
-            ranking::rank(pairings, &pools, &items, question, &mut comparison.notes)?;
+        let broken = comparison.rows.iter().filter(|row| row.broken.is_some());
+        let broken = HashSet::from_iter(broken.map(|row| row.artifact_sha256));
+        let notes = &mut comparison.notes;
+        comparison.rankings = ranking::rank(pairings, &pools, &items, &broken, question, notes)?;
     }
     Ok(comparison)
 }
@@ -111,6 +114,7 @@ pub type ItemsByDataset = HashMap<DatasetSha, Vec<Item>>;
 /// Keeps the baselines' scores, so that those of only one other artifact are in memory at a time.
 struct Reader<'a> {
     items: &'a ItemsByDataset,
+    contrast: &'a Contrast,
     baselines: HashMap<BaselineKey<'a>, Scores>,
 }
 
@@ -145,7 +149,16 @@ impl<'a> Reader<'a> {
             )
         };
         if let Entry::Vacant(new) = self.baselines.entry(baseline_key(pairing)) {
-            new.insert(read(&pairing.baseline)?);
+            let (scores, eval) = (new.insert(read(&pairing.baseline)?), pairing.baseline.eval);
+            // With a quantized cache the baseline's own KL is not 0, and subtracting it would hide the cache's loss.
+            if *self.contrast == Contrast::Artifact
+                && Metric(metric).measures() == Measures::Closeness
+                && eval.protocol.generation.baseline == Some(eval.artifact.sha256)
+            {
+                for mark in &mut scores.marks {
+                    mark.value.make_reference(metric);
+                }
+            }
         }
         read(&pairing.other)
     }
@@ -172,16 +185,17 @@ impl Comparison {
             if scores.engines != baseline.engines {
                 self.note_engines(pairing, &baseline.engines, &scores.engines);
             }
-            let items = Vec::from_iter(
-                baseline.paired(scores, &reader.items[&pairing.other.eval.dataset.sha256]),
-            );
-            self.rows.push(ComparisonRow::new(
-                pairing,
-                scores,
-                &items,
-                false,
-                &self.question,
-            ));
+            let dataset = &reader.items[&pairing.other.eval.dataset.sha256];
+            let items = Vec::from_iter(baseline.paired(scores, dataset));
+            let mut row = ComparisonRow::new(pairing, scores, &items, false, &self.question);
+            row.set_broken(broken::find(pairing, dataset)?);
+            if row.has_much_shorter_answers() && row.broken.is_none() {
+                self.warnings.push(format!(
+                    "{} gives answers less than a quarter as long as the baseline's on {}; read some with `burette show`",
+                    row.artifact, row.dataset
+                ));
+            }
+            self.rows.push(row);
             if scores.average == Average::Credit || !has_credits {
                 pooled.push((pairing, scores, self.rows.len() - first_row - 1));
                 pool.extend(items);
@@ -200,7 +214,9 @@ impl Comparison {
         }
         let mut row = ComparisonRow::new(first, scores, &pool, true, &self.question);
         for (_, scores, index) in pooled {
-            self.rows[first_row + index].is_in_pool = true;
+            let member = &mut self.rows[first_row + index];
+            member.is_in_pool = true;
+            row.set_broken(member.broken.clone());
             if scores.metric != row.metric {
                 row.metric = "score";
             }

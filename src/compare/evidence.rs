@@ -1,13 +1,14 @@
 //! Paired items, made ready for the test that suits their metric and scope.
 
 use super::IntervalScope;
-use super::scores::{AttemptScore, PairedItem};
+use super::scores::{AttemptScore, PairedItem, Scores};
 use crate::grade::{Average, Value};
-use crate::stats::{self, Design, Interval, Noise, Pair, Spread, Statistic};
+use crate::schema::Metric;
+use crate::stats::{self, Chance, Design, Interval, Noise, Pair, RatioTest};
 
 pub enum Evidence {
     Credits(Credits),
-    Continuous(Continuous),
+    Continuous(RatioTest),
 }
 
 pub struct Credits {
@@ -22,31 +23,17 @@ pub struct Credits {
     steps: u32,
 }
 
-pub struct Continuous {
-    baseline: Statistic,
-    other: Statistic,
-    chance: Chance,
-}
-
-enum Chance {
-    Items,
-    /// The statistics' units are attempts, so many at each item.
-    Sampling(Vec<usize>),
-    /// The standard error that batch layout gives the difference at most.
-    Layout(f64),
-}
-
 impl Evidence {
-    /// A partial eval has the test of its early stop, which holds in either scope.
+    /// `scores` give the metric. A partial eval has the test of its early stop, which holds in either scope.
     pub fn new(
         items: &[PairedItem],
-        average: Average,
+        scores: &Scores,
         scope: IntervalScope,
         is_partial: bool,
     ) -> Self {
-        match average {
+        match scores.average {
             Average::Credit => Self::Credits(Credits::new(items, scope, is_partial)),
-            _ => Self::Continuous(Continuous::new(items, average, scope)),
+            _ => Self::Continuous(ratio_test(items, scores, scope)),
         }
     }
 
@@ -59,7 +46,7 @@ impl Evidence {
                 let (baseline, other) = stats::mean_pair(means);
                 (baseline / full_credit, other / full_credit)
             }
-            Self::Continuous(both) => (both.baseline.value, both.other.value),
+            Self::Continuous(test) => test.values(),
         }
     }
 
@@ -73,9 +60,7 @@ impl Evidence {
                     high: high / credits.full_credit,
                 }
             }
-            Self::Continuous(both) => both
-                .spread_of_difference()
-                .interval(both.other.value - both.baseline.value),
+            Self::Continuous(test) => test.difference(),
         }
     }
 
@@ -83,21 +68,13 @@ impl Evidence {
     pub fn ratio(&self) -> Interval {
         match self {
             Self::Credits(credits) => stats::retention_interval(&credits.means, credits.design),
-            Self::Continuous(both) if both.baseline.value > 0.0 && both.other.value > 0.0 => {
-                let logarithm = both.other.clone().ln().less(&both.baseline.clone().ln());
-                let Interval { low, high } = both
-                    .spread(logarithm.clone(), both.baseline.value.max(both.other.value))
-                    .interval(logarithm.value);
-                Interval {
-                    low: low.exp(),
-                    high: high.exp(),
-                }
-            }
-            Self::Continuous(_) => Interval {
-                low: 0.0,
-                high: f64::INFINITY,
-            },
+            Self::Continuous(test) => test.ratio(),
         }
+    }
+
+    /// Whether there are too few items for an interval.
+    pub fn has_too_few_items(&self) -> bool {
+        matches!(self, Self::Continuous(test) if test.has_too_few_items())
     }
 
     pub fn p_value(&self) -> f64 {
@@ -107,9 +84,7 @@ impl Evidence {
                 Design::Stopped => stats::anytime_p(&credits.means),
                 Design::Benchmark(noise) => noise.p_value(&credits.means),
             },
-            Self::Continuous(both) => both
-                .spread_of_difference()
-                .p_value(both.other.value - both.baseline.value),
+            Self::Continuous(test) => test.p_value(),
         }
     }
 }
@@ -161,57 +136,39 @@ impl Credits {
     }
 }
 
-impl Continuous {
-    fn new(items: &[PairedItem], average: Average, scope: IntervalScope) -> Self {
-        let variances: Option<Vec<_>> = items
-            .iter()
-            .map(|item| Some(item.layout_deviation?.powi(2)))
-            .collect();
-        let chance = match (scope, variances) {
-            (IntervalScope::Benchmark, Some(variances)) => {
-                Chance::Layout(variances.iter().sum::<f64>().sqrt() / items.len() as f64)
-            }
-            (IntervalScope::Benchmark, None) if items.iter().all(PairedItem::is_sampled) => {
-                Chance::Sampling(items.iter().map(|item| item.baseline.len()).collect())
-            }
-            _ => Chance::Items,
-        };
-        let units = |marks: &[AttemptScore]| {
-            let size = if matches!(chance, Chance::Sampling(_)) {
-                1
-            } else {
-                marks.len()
-            };
-            Vec::from_iter(
-                marks
-                    .chunks(size)
-                    .map(|unit| Value::sum(unit.iter().map(|mark| &mark.value))),
-            )
-        };
-        Self {
-            baseline: average.of(&Vec::from_iter(
-                items.iter().flat_map(|item| units(item.baseline)),
-            )),
-            other: average.of(&Vec::from_iter(
-                items.iter().flat_map(|item| units(item.other)),
-            )),
-            chance,
+fn ratio_test(items: &[PairedItem], scores: &Scores, scope: IntervalScope) -> RatioTest {
+    let variances: Option<Vec<_>> = items
+        .iter()
+        .map(|item| Some(item.layout_deviation?.powi(2)))
+        .collect();
+    let chance = match (scope, variances) {
+        (IntervalScope::Benchmark, Some(variances)) => {
+            Chance::Layout(variances.iter().sum::<f64>().sqrt() / items.len() as f64)
         }
-    }
-
-    fn spread_of_difference(&self) -> Spread {
-        self.spread(self.other.less(&self.baseline), 1.0)
-    }
-
-    /// A step of 1 in `statistic` is one of `unit` in the metric.
-    fn spread(&self, statistic: Statistic, unit: f64) -> Spread {
-        match &self.chance {
-            Chance::Items => statistic.spread(),
-            Chance::Sampling(repeats) => statistic.within_items(repeats.iter().copied()).spread(),
-            Chance::Layout(error) => match statistic.spread() {
-                seen if seen.standard_error <= error / unit => seen,
-                _ => Spread::known(error / unit),
-            },
+        (IntervalScope::Benchmark, None) if items.iter().all(PairedItem::is_sampled) => {
+            Chance::Sampling(items.iter().map(|item| item.baseline.len()).collect())
         }
-    }
+        _ => Chance::Items,
+    };
+    let units = |marks: &[AttemptScore]| {
+        let size = if matches!(chance, Chance::Sampling(_)) {
+            1
+        } else {
+            marks.len()
+        };
+        Vec::from_iter(
+            marks
+                .chunks(size)
+                .map(|unit| Value::sum(unit.iter().map(|mark| &mark.value))),
+        )
+    };
+    let baseline = Vec::from_iter(items.iter().flat_map(|item| units(item.baseline)));
+    let other = Vec::from_iter(items.iter().flat_map(|item| units(item.other)));
+    let is_divergence = !Metric(scores.metric).has_retention();
+    RatioTest::new(
+        scores.average.of(&baseline),
+        scores.average.of(&other),
+        chance,
+        is_divergence,
+    )
 }

@@ -30,7 +30,7 @@ impl Gate {
         let (bar, interval) = self.held_against(evidence, metric);
         if interval.high < bar {
             Decision::Fail
-        } else if interval.low >= bar && !is_empty(evidence) {
+        } else if interval.low >= bar && !is_empty(evidence) && !evidence.has_too_few_items() {
             Decision::Pass
         } else {
             Decision::Undecided
@@ -81,7 +81,7 @@ pub fn decide_in_full(
     let [baseline, other] = verdicts.map(|verdicts| Scores::of(protocol, verdicts, metric));
     let items = Vec::from_iter(baseline.paired(&other, &[]));
     Some(question.gate?.decide(
-        &Evidence::new(&items, other.average, question.scope, false),
+        &Evidence::new(&items, &other, question.scope, false),
         Metric(metric),
     ))
 }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod batch_layout;
+mod broken;
 mod comparison;
 pub mod diff;
 mod evidence;

@@ -1,6 +1,6 @@
 //! The answer: the artifacts in order, with those that cannot be told apart grouped.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -15,6 +15,7 @@ use crate::render::text::listed;
 use crate::schema::{Measures, Metric};
 use crate::stats;
 use crate::store::StoredEval;
+use crate::util::hash::ArtifactSha;
 
 /// Every two are compared, which takes too long for more.
 const MAX_RANKED: usize = 32;
@@ -33,6 +34,8 @@ pub struct Ranking {
     pub groups: Vec<Vec<String>>,
     /// Within a group: the better and the worse of two that can be told apart all the same.
     pub told_apart: Vec<[String; 2]>,
+    /// Broken files have no place in the order, whatever they score.
+    pub broken: Vec<String>,
 }
 
 /// A ranking before its p-values are corrected.
@@ -50,6 +53,7 @@ pub fn rank(
     pairings: &Pairings,
     pools: &[Vec<&Pairing>],
     items: &ItemsByDataset,
+    broken: &HashSet<ArtifactSha>,
     question: &Question,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Ranking>> {
@@ -86,6 +90,7 @@ pub fn rank(
                 &field,
                 &pairings.contrast,
                 items,
+                broken,
                 &Question {
                     metric,
                     ..question.clone()
@@ -153,6 +158,7 @@ fn test(
     field: &[Vec<&Pairing>],
     contrast: &Contrast,
     items: &ItemsByDataset,
+    broken: &HashSet<ArtifactSha>,
     question: &Question,
 ) -> Result<Tested> {
     let read = |pairing: &Pairing, entry: &StoredEval| {
@@ -175,22 +181,27 @@ fn test(
                 .collect::<Result<_>>()?,
         );
     }
-    let (metric, average, is_pooled) =
-        (sides[0][0].metric, sides[0][0].average, field[0].len() > 1);
+    let (metric, is_pooled) = (sides[0][0].metric, field[0].len() > 1);
     let evidence = |a: usize, b: usize| {
         let items = sides[a]
             .iter()
             .zip(&sides[b])
             .flat_map(|(a, b)| a.paired(b, &[]));
-        Evidence::new(&Vec::from_iter(items), average, question.scope, false)
+        Evidence::new(&Vec::from_iter(items), &sides[0][0], question.scope, false)
     };
     let sign = if Metric(metric).is_lower_better() {
         1.0
     } else {
         -1.0
     };
-    let mut order =
-        Vec::from_iter((0..sides.len()).map(|side| (side, sign * evidence(side, side).scores().0)));
+    let (broken, sound): (Vec<_>, Vec<_>) = (0..sides.len()).partition(|&side| {
+        side > 0 && broken.contains(&field[side - 1][0].other.eval.artifact.sha256)
+    });
+    let mut order = Vec::from_iter(
+        sound
+            .iter()
+            .map(|&side| (side, sign * evidence(side, side).scores().0)),
+    );
     order.sort_by(|a, b| a.1.total_cmp(&b.1));
     let places = Vec::from_iter(
         (0..order.len()).flat_map(|worse| (0..worse).map(move |better| (better, worse))),
@@ -213,6 +224,7 @@ fn test(
             measures: Metric(metric).measures(),
             groups: Vec::new(),
             told_apart: Vec::new(),
+            broken: broken.iter().map(|&side| labels[side].clone()).collect(),
         },
         is_pooled,
         labels: order
@@ -321,6 +333,11 @@ impl Ranking {
                 ),
             }
         };
-        Vec::from_iter(self.groups.iter().map(group)).join("; then ")
+        let order = Vec::from_iter(self.groups.iter().map(group)).join("; then ");
+        match self.broken.len() {
+            0 => order,
+            1 => format!("{order}; {} is broken", self.broken[0]),
+            _ => format!("{order}; {} are broken", listed(&self.broken)),
+        }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::{GatedRows, IntervalScope, Question};
 use crate::grade::{Average, Grading};
 use crate::schema::{Lock, Protocol};
-use crate::stats::{self, Bar, Design, Noise};
+use crate::stats::{self, Bar, Design, FEWEST_ITEMS, Noise};
 
 /// The baseline's score for which remedies are worked out.
 const USUAL_SCORE: f64 = 0.5;
@@ -64,9 +64,14 @@ pub fn reach(lock: &Lock, question: &Question) -> Result<Vec<Reach>> {
     let of_credits = sizes
         .into_iter()
         .map(|(name, size)| size.reach(name, gate.bar(), question.scope));
-    let of_continuous = continuous.into_iter().map(|(name, protocol)| match protocol.items {
-        ..2 => Reach { is_within: false, message: format!("The gate is out of reach on {name}: an interval takes two items; raise the limit.") },
-        _ => Reach { is_within: true, message: format!("The gate is within reach on {name}: a perfect copy would pass it.") },
+    let of_continuous = continuous.into_iter().map(|(name, protocol)| {
+        let is_within = protocol.items >= FEWEST_ITEMS || question.scope == IntervalScope::Benchmark;
+        let message = if is_within {
+            format!("The gate is within reach on {name}: a close copy would pass it.")
+        } else {
+            format!("The gate is out of reach on {name}: an interval takes {FEWEST_ITEMS} items; raise the limit.")
+        };
+        Reach { is_within, message }
     });
     Ok(of_credits.chain(of_continuous).collect())
 }

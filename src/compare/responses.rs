@@ -23,6 +23,8 @@ pub struct Response {
     pub token_count: usize,
     #[serde(skip)]
     pub thinking_tokens: Option<u32>,
+    #[serde(skip)]
+    pub scored: Vec<TokenScores>,
     #[serde(flatten)]
     pub verdict: Verdict,
 }
@@ -81,6 +83,7 @@ impl Response {
             },
             stop: attempt.stop,
             tokens: attempt.tokens,
+            scored: attempt.scored,
             verdict,
         }
     }

@@ -11,7 +11,7 @@ use super::pairing::Pairing;
 use super::scores::{AttemptScore, PairedItem, Scores};
 use super::{GatedRows, IntervalScope, Question, gate};
 use crate::grade::Average;
-use crate::schema::{Decision, Metric};
+use crate::schema::{Decision, Measures, Metric};
 use crate::stats::{self, round};
 use crate::util::hash::{ArtifactSha, ProtocolSha};
 
@@ -59,6 +59,15 @@ pub struct ComparisonRow {
     pub scope: IntervalScope,
     /// Of a comparison across a setting: the artifact's value, as `key=value`.
     pub setting: Option<String>,
+    /// Why the file no longer works as a model, if so. Such a row fails every gate.
+    pub broken: Option<String>,
+    /// The kinds of back end that scored the artifact, on which a KL divergence depends.
+    pub backend: String,
+    #[serde(skip)]
+    pub has_too_few_items: bool,
+    /// Whether its KL divergence leaves out what a quantized KV cache loses.
+    #[serde(skip)]
+    pub hides_cache: bool,
     /// Whether its items count in a pooled row too.
     #[serde(skip)]
     pub is_in_pool: bool,
@@ -89,7 +98,7 @@ impl ComparisonRow {
             pairing.baseline.eval.artifact,
             Metric(scores.metric),
         );
-        let evidence = Evidence::new(items, scores.average, question.scope, pairing.is_partial());
+        let evidence = Evidence::new(items, scores, question.scope, pairing.is_partial());
         let (baseline_score, score) = evidence.scores();
         let (difference, retention, p_value) = (
             evidence.difference(),
@@ -141,17 +150,38 @@ impl ComparisonRow {
             categories: if pooled {
                 Vec::new()
             } else {
-                categories(items, scores.average, metric)
+                categories(items, scores)
             },
             metric: scores.metric,
             lower_is_better: metric.is_lower_better(),
             scope: question.scope,
             setting: pairing.setting.clone(),
+            broken: None,
+            backend: scores.backend.clone(),
+            has_too_few_items: evidence.has_too_few_items(),
+            hides_cache: metric.measures() == Measures::Closeness
+                && [pairing.baseline, pairing.other]
+                    .iter()
+                    .any(|side| side.eval.protocol.generation.kl_hides_cache()),
             is_in_pool: false,
             is_credit: scores.average == Average::Credit,
         };
         row.judge(pairing, &evidence, items, question);
         row
+    }
+
+    /// Does nothing without a reason.
+    pub(super) fn set_broken(&mut self, reason: Option<String>) {
+        if reason.is_some() {
+            self.broken = reason;
+            self.decision = self.decision.map(|_| Decision::Fail);
+            self.advice = Advice::default();
+        }
+    }
+
+    pub fn has_much_shorter_answers(&self) -> bool {
+        let tokens = self.mean_tokens.zip(self.baseline_mean_tokens);
+        self.setting.is_none() && tokens.is_some_and(|(own, baseline)| 4.0 * own < baseline)
     }
 
     fn judge(
@@ -169,6 +199,10 @@ impl ComparisonRow {
         } else {
             gate.decide(evidence, Metric(self.metric))
         };
+        if self.hides_cache && decision != Decision::Fail {
+            (self.decision, self.advice) = (Some(Decision::Undecided), Advice::for_hidden_cache());
+            return;
+        }
         if decision == Decision::Undecided
             && (!self.pooled || question.gated_rows == GatedRows::Pooled)
         {
@@ -187,7 +221,7 @@ fn truncated<'a>(marks: impl Iterator<Item = &'a AttemptScore>) -> f64 {
     round(stats::mean(marks.map(|mark| f64::from(mark.truncated))))
 }
 
-fn categories(items: &[PairedItem], average: Average, metric: Metric) -> Vec<CategoryChange> {
+fn categories(items: &[PairedItem], scores: &Scores) -> Vec<CategoryChange> {
     let mut groups: BTreeMap<&str, Vec<PairedItem>> = BTreeMap::new();
     for item in items {
         if let Some(category) = item.category {
@@ -196,7 +230,7 @@ fn categories(items: &[PairedItem], average: Average, metric: Metric) -> Vec<Cat
     }
     let change = |(category, items): (&str, Vec<PairedItem>)| {
         let (baseline_score, score) =
-            Evidence::new(&items, average, IntervalScope::Task, false).scores();
+            Evidence::new(&items, scores, IntervalScope::Task, false).scores();
         CategoryChange {
             category: category.into(),
             items: items.len(),
@@ -207,7 +241,11 @@ fn categories(items: &[PairedItem], average: Average, metric: Metric) -> Vec<Cat
     };
     let mut changes: Vec<_> = groups.into_iter().map(change).collect();
     // By the credit lost in all, or a category of one unlucky item would always lead.
-    let sign = if metric.is_lower_better() { -1.0 } else { 1.0 };
+    let sign = if Metric(scores.metric).is_lower_better() {
+        -1.0
+    } else {
+        1.0
+    };
     let cost = |change: &CategoryChange| sign * change.difference * change.items as f64;
     changes.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
     changes

@@ -7,7 +7,7 @@ use burette_scorers::Verdict;
 
 use super::batch_layout;
 use crate::grade::{Average, Grading, Value};
-use crate::schema::{ExecutionKind, Graded, Item, Protocol};
+use crate::schema::{ExecutionKind, Graded, Item, Protocol, backend_kind};
 use crate::store::StoredEval;
 
 /// The headline of an eval whose grader this build lacks.
@@ -34,6 +34,8 @@ pub struct Scores {
     pub layout_deviation: Option<f64>,
     /// The engine builds that generated the attempts.
     pub engines: String,
+    /// The kinds of back end that they ran on, such as `CUDA`.
+    pub backend: String,
 }
 
 /// The headline first.
@@ -88,6 +90,8 @@ impl Scores {
             .values()
             .map(|execution| format!("{} on {}", execution.engine, execution.backend));
         scores.engines = Vec::from_iter(BTreeSet::from_iter(engines)).join(" and ");
+        let backends = executions.values().map(|it| backend_kind(&it.backend));
+        scores.backend = Vec::from_iter(BTreeSet::from_iter(backends)).join(" and ");
         Ok(scores)
     }
 
@@ -117,6 +121,7 @@ impl Scores {
                 .then(|| batch_layout::standard_deviation(protocol, metric, figure())),
             marks,
             engines: String::new(),
+            backend: String::new(),
         }
     }
 

@@ -6,7 +6,7 @@ use super::pairing::Contrast;
 use super::row::ComparisonRow;
 use super::{Comparison, GatedRows};
 use crate::render::Column::{Left, Right};
-use crate::render::number::{percent, significant};
+use crate::render::number::{TOO_FEW_ITEMS, percent, significant};
 use crate::render::text::listed;
 use crate::render::{Block, Grid};
 use crate::schema::{Decision, Measures, Metric};
@@ -82,6 +82,7 @@ impl Comparison {
                 row.retention_low,
                 row.retention_high.unwrap_or(f64::INFINITY)
             );
+            let tested = |cell: String| (!row.has_too_few_items).then_some(cell);
             let cells = [
                 self.artifact(row),
                 format!("{:.2}", row.bits_per_weight),
@@ -91,15 +92,19 @@ impl Comparison {
                 row.figure(row.baseline_score),
                 row.figure(row.score),
                 row.signed(row.difference),
-                format!(
-                    "{} to {}",
-                    row.signed(row.difference_low),
-                    row.signed(row.difference_high)
-                ),
+                if row.has_too_few_items {
+                    TOO_FEW_ITEMS.into()
+                } else {
+                    format!(
+                        "{} to {}",
+                        row.signed(row.difference_low),
+                        row.signed(row.difference_high)
+                    )
+                },
                 or_dash(row.retention.map(|retention| format!("{retention:.3}"))),
-                or_dash(Metric(row.metric).has_retention().then_some(retention)),
-                significant(row.p_value),
-                significant(row.p_holm),
+                or_dash(tested(retention).filter(|_| Metric(row.metric).has_retention())),
+                or_dash(tested(significant(row.p_value))),
+                or_dash(tested(significant(row.p_holm))),
             ];
             grid.push(
                 cells
@@ -244,6 +249,16 @@ impl Comparison {
 
     fn notes(&self) -> Vec<String> {
         let mut notes = self.notes.clone();
+        for row in self.rows.iter().filter(|row| !row.pooled) {
+            notes.extend(row.broken.iter().map(|reason| {
+                format!(
+                    "{} is broken: on {}, {reason}.",
+                    self.artifact(row),
+                    self.dataset(row)
+                )
+            }));
+        }
+        notes.extend(self.backend_note());
         if self.shows_luck() {
             notes.push("\"Flips\" pairs attempts that drew the same noise, and \"other noise\" the rest. \"Baseline itself\" is what luck alone flips: judge damage by the difference, not by flips.".into());
         }
@@ -268,6 +283,16 @@ impl Comparison {
             }));
         }
         notes
+    }
+
+    /// Names the back ends, if a row or an order rests on a KL divergence.
+    pub fn backend_note(&self) -> Option<String> {
+        let mut metrics = (self.rows.iter().map(|row| row.metric))
+            .chain(self.rankings.iter().map(|ranking| ranking.metric));
+        let backends = BTreeSet::from_iter(self.rows.iter().map(|row| row.backend.clone()));
+        metrics.any(|metric| Metric(metric).measures() == Measures::Closeness).then(|| {
+            format!("The KL divergence was measured on {}; another back end rounds otherwise, and gives another.", listed(&Vec::from_iter(backends)))
+        })
     }
 
     fn shows_luck(&self) -> bool {

@@ -156,6 +156,8 @@ impl Drift {
                     .into(),
             ),
         ];
+        let backend = self.comparison.iter().filter_map(Comparison::backend_note);
+        blocks.extend(backend.map(Block::Paragraph));
         blocks.extend(self.comparison.iter().flat_map(Comparison::answer));
         blocks
     }

@@ -3,7 +3,7 @@
 use std::f64::consts::LN_2;
 
 use super::Grading;
-use crate::schema::Graded;
+use crate::schema::{Graded, Metric};
 use crate::stats::{Statistic, Total};
 
 /// What one attempt adds to a metric.
@@ -116,6 +116,13 @@ impl Value {
             total: (graded.verdict.score, 1.0),
             tokens: Box::default(),
         }
+    }
+
+    /// Turns a value of a metric of closeness into that of the reference itself.
+    pub fn make_reference(&mut self, metric: &str) {
+        let is_agreement = !Metric(metric).is_lower_better();
+        self.total.0 = if is_agreement { self.total.1 } else { 0.0 };
+        self.tokens.fill(0.0);
     }
 
     /// Of an item's attempts together.

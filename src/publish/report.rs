@@ -13,6 +13,7 @@ use self::data::Data;
 use super::scores;
 use crate::device::table::PairedTable;
 use crate::release::Release;
+use crate::release::shown::without_entities;
 use crate::render::Format;
 use crate::store::RunFolder;
 use crate::util::Reporter;
@@ -72,14 +73,28 @@ pub fn render(
     Ok(Environment::new().render_named_str("index.html", TEMPLATE, variables)? + "\n")
 }
 
-/// If `page` is a report: its footer, and whether this version wrote it.
-pub fn footer_of(page: &str) -> Option<(String, bool)> {
-    let (_, rest) = page.split_once(r#"<script id="data" type="application/json">"#)?;
-    let data: serde_json::Value = serde_json::from_str(rest.split_once("</script>")?.0).ok()?;
-    Some((
-        data["footer"].as_str()?.into(),
-        page.contains(&format!(r#"content="Burette {VERSION}""#)),
-    ))
+/// What a stored report holds. All of it is untrusted.
+pub struct StoredPage {
+    pub footer: String,
+    pub is_of_this_version: bool,
+    pub data: serde_json::Value,
+    /// The tables that a browser without JavaScript shows.
+    pub text: String,
+}
+
+impl StoredPage {
+    /// `None` if `page` is no report.
+    pub fn parse(page: &str) -> Option<Self> {
+        let between = |start: &str, end: &str| Some(page.split_once(start)?.1.split_once(end)?.0);
+        let data = between(r#"<script id="data" type="application/json">"#, "</script>")?;
+        let data: serde_json::Value = serde_json::from_str(data).ok()?;
+        Some(Self {
+            footer: data["footer"].as_str()?.into(),
+            is_of_this_version: page.contains(&format!(r#"content="Burette {VERSION}""#)),
+            data,
+            text: without_entities(between("<pre>", "</pre>").unwrap_or_default()),
+        })
+    }
 }
 
 /// The modules as one. For this, each import is one line, and top-level names are unique.

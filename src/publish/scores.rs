@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use crate::render::Column::{Left, Right};
-use crate::render::number::{percent, score, significant};
+use crate::render::number::{percent, score, score_range, significant};
 use crate::render::{Grid, text};
-use crate::schema::QualityRow;
+use crate::schema::{CpuCheck, QualityRow};
 use crate::store::RunFolder;
 
 /// Empty for a folder with no row.
@@ -87,7 +87,7 @@ fn render(mut rows: Vec<(&QualityRow, Option<String>)>) -> String {
             format!("{:.2}", row.bits_per_weight),
             row.metric.clone(),
             score(row.score),
-            format!("{} to {}", score(row.ci_low), score(row.ci_high)),
+            score_range(row.interval()),
             row.items.to_string(),
             percent(row.no_answer, 0),
             percent(row.truncated, 0),
@@ -107,20 +107,28 @@ fn render(mut rows: Vec<(&QualityRow, Option<String>)>) -> String {
 
 /// The warning about rows in which many attempts were cut off, if there are any.
 pub fn truncation_warning<'r>(rows: impl IntoIterator<Item = &'r QualityRow>) -> Option<String> {
-    let mut worst = BTreeMap::<&str, f64>::new();
+    let (mut worst, mut can_go_on) = (BTreeMap::<&str, f64>::new(), false);
     for row in rows.into_iter().filter(|row| row.is_much_truncated()) {
         let share = worst.entry(&row.dataset).or_default();
         *share = share.max(row.truncated);
+        can_go_on |= row.context_limit.is_none();
     }
     let shares = Vec::from_iter(
         worst
             .iter()
             .map(|(name, share)| format!("{} in {}", percent(*share, 0), text::one_line(name))),
     );
-    (!shares.is_empty()).then(|| format!(
-"many attempts were cut off at the token limit (up to {}), which lowers their scores; the same run with a higher --max-tokens continues them",
-shares.join(", ")
-))
+    let remedy = if can_go_on {
+        "the same run with a higher --max-tokens continues them"
+    } else {
+        "the model's context ends there, so a higher --max-tokens changes nothing"
+    };
+    (!shares.is_empty()).then(|| {
+        format!(
+            "many attempts were cut off at the token limit (up to {}), which lowers their scores; {remedy}",
+            shares.join(", ")
+        )
+    })
 }
 
 fn remarks(row: &QualityRow) -> String {
@@ -131,6 +139,11 @@ fn remarks(row: &QualityRow) -> String {
         row.weights_unseen.then(|| "weights not seen".into()),
         (!row.imported && !row.weights_unseen && !row.replayable)
             .then(|| "cannot be replayed".into()),
+        match row.cpu_check {
+            CpuCheck::BrokenOnCpu => Some("BROKEN ON A CPU".into()),
+            CpuCheck::NotChecked if !row.imported => Some("not checked by the CPU".into()),
+            _ => None,
+        },
         row.prompt_strict.map(|score| format!("strict {score:.3}")),
         row.lenient_score.map(|score| format!("lenient {score:.3}")),
         (row.thought > 0.0).then(|| format!("{} thought", percent(row.thought, 0))),
@@ -151,6 +164,15 @@ fn remarks(row: &QualityRow) -> String {
         "kl",
         "top_agreement",
     ]
-    .map(|name| Some(format!("{name} {}", significant(*row.metrics.get(name)?))));
+    .map(|name| {
+        let figure = format!("{name} {}", significant(*row.metrics.get(name)?));
+        Some(match name {
+            "kl" => format!(
+                "{figure} on {}",
+                Vec::from_iter(row.backend_kinds()).join(" and ")
+            ),
+            _ => figure,
+        })
+    });
     Vec::from_iter(remarks.into_iter().chain(likelihoods).flatten()).join(", ")
 }

@@ -12,12 +12,16 @@ use crate::device::table::Pairs;
 use crate::device::warn_of_each;
 use crate::render::number::percent;
 use crate::render::text::listed;
-use crate::schema::QualityRow;
+use crate::schema::{CpuCheck, QualityRow};
 use crate::store::RunFolder;
 use crate::util::Reporter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
+    Broken,
+    BrokenOnCpu,
+    Unchecked,
+    Short,
     Imitation,
     UnpinnedCopy,
     Grader,
@@ -58,6 +62,16 @@ impl Kind {
     /// `None` where the words beside the figure say it all.
     pub fn meaning(self) -> Option<&'static str> {
         Some(match self {
+            Self::Broken => {
+                "broken: the file's predictions are far from the baseline's, or its answers hardly vary; burette compare says which."
+            }
+            Self::BrokenOnCpu => {
+                "broken on a CPU: the file gave this score on a GPU, and its numbers are ruined on a CPU."
+            }
+            Self::Unchecked => {
+                "not checked: no CPU has confirmed what the GPU computed; burette verify --replay does that."
+            }
+            Self::Short => "short answers: they are less than a quarter as long as the baseline's.",
             Self::Imitation => {
                 "not the built-in set: the dataset has a built-in one's name, and another file or prompt."
             }
@@ -103,7 +117,11 @@ impl Kind {
     fn fails_strict(self) -> bool {
         !matches!(
             self,
-            Self::SkippedRows
+            Self::Broken
+                | Self::BrokenOnCpu
+                | Self::Unchecked
+                | Self::Short
+                | Self::SkippedRows
                 | Self::Truncated
                 | Self::Unverified
                 | Self::Typed
@@ -138,7 +156,16 @@ pub fn of_score(score: &Score, peers: &[&QualityRow]) -> Vec<Caution> {
     let (eval, row) = (score.copies[0].eval, &score.row);
     let card_grader = dataset::card_grader(eval.dataset).filter(|_| eval.protocol.is_generated());
     let engines = BTreeSet::from_iter(peers.iter().flat_map(|row| engines(row)));
+    let ran_on_gpu = !row.imported && !row.weights_unseen && row.backend_kinds() != ["CPU"].into();
     let cautions = [
+        match row.cpu_check {
+            CpuCheck::BrokenOnCpu => Some(Kind::BrokenOnCpu.with("broken on a CPU")),
+            CpuCheck::NotChecked if ran_on_gpu && row.replayable => {
+                Some(Kind::Unchecked.with("not checked"))
+            }
+            _ => None,
+        },
+        score.against_baseline.clone(),
         match dataset::identity(eval.dataset) {
             Identity::Imitation => Some(Kind::Imitation.with("not the built-in set")),
             Identity::UnpinnedCopy(_) => Some(Kind::UnpinnedCopy.with("unpinned copy")),
@@ -168,13 +195,10 @@ pub fn of_score(score: &Score, peers: &[&QualityRow]) -> Vec<Caution> {
 
 /// Each engine with its kind of back end. Another processor's instructions make no other engine.
 fn engines(row: &QualityRow) -> Vec<(&str, &str)> {
-    let kinds = row
-        .backend
-        .split("; ")
-        .map(|backend| backend.split(' ').next().unwrap_or_default());
+    let kinds = row.backend_kinds();
     let engines = row.engine.split("; ").filter(|_| !row.imported);
     engines
-        .flat_map(|engine| kinds.clone().map(move |kind| (engine, kind)))
+        .flat_map(|engine| kinds.iter().map(move |&kind| (engine, kind)))
         .collect()
 }
 

@@ -4,17 +4,17 @@ use serde::Serialize;
 
 use super::Release;
 use super::cautions::{self, Caution, Kind};
-use super::scores::{Column, Line, ModelTable};
+use super::scores::{Column, Line, ModelTable, backends};
 use super::timings::{Counted, Timing};
 use crate::device::row::{Figure, Metric, joined};
 use crate::device::table::Limit;
 use crate::render::Align::{self, Left, Right};
-use crate::render::number::{percent, score, significant};
-use crate::schema::{Decision, Gate};
+use crate::render::number::{TOO_FEW_ITEMS, percent, score, significant};
+use crate::schema::{self, Decision, Gate, Measures};
 
 /// With more setups than this, each has one column for its three figures.
 const SETUPS_IN_FULL: usize = 2;
-const NOTHING: &str = "–";
+pub const NOTHING: &str = "–";
 
 #[derive(Serialize)]
 pub struct Cells {
@@ -137,21 +137,14 @@ impl Release<'_> {
             {
                 caution.text = format!("up to {}", cautions::truncated(most_truncated).text);
             }
-            Some((
-                if metric.starts_with("kl") {
-                    significant(value)
-                } else {
-                    score(value)
-                },
-                cautions,
-            ))
+            Some((figure(metric, value), cautions))
         });
-        let unit = if column.is_task_score() && question.metric.is_none() {
-            ""
-        } else {
-            metric
+        let unit = match schema::Metric(metric).measures() {
+            Measures::TaskScore if question.metric.is_none() => String::new(),
+            Measures::Closeness => format!("{metric} on {}", backends(scores().flatten())),
+            _ => metric.into(),
         };
-        let cells = Cells::new(&column.eval.dataset.name, unit, Right, cells.collect());
+        let cells = Cells::new(&column.eval.dataset.name, &unit, Right, cells.collect());
         cells.or_else(|| {
             plain(
                 table,
@@ -229,6 +222,15 @@ impl Release<'_> {
     }
 }
 
+/// A dataset's score as the table shows it.
+pub fn figure(metric: &str, value: f64) -> String {
+    if metric.starts_with("kl") {
+        significant(value)
+    } else {
+        score(value)
+    }
+}
+
 fn shown(counted: &Counted, with_deviation: bool) -> String {
     match counted.row.result {
         Ok(Figure { mean, stddev }) => Figure {
@@ -261,15 +263,18 @@ fn together(timing: &Timing, metrics: &[(Metric, &str)]) -> (String, Vec<Caution
 fn recovery(line: &Line) -> Option<String> {
     let row = line.recovery.as_ref()?.row.as_ref()?;
     let low = 100.0 * row.retention_low;
-    let interval = row
-        .retention_high
-        .map_or(format!("{low:.1} or more"), |high| {
-            format!("{low:.1} to {:.1}", 100.0 * high)
-        });
+    let interval = match row.retention_high {
+        _ if row.has_too_few_items => TOO_FEW_ITEMS.into(),
+        Some(high) => format!("{low:.1} to {:.1}", 100.0 * high),
+        None => format!("{low:.1} or more"),
+    };
     Some(format!("{} ({interval})", percent(row.retention?, 1)))
 }
 
 fn decision(line: &Line) -> Option<String> {
+    if line.is_broken() {
+        return Some("broken".into());
+    }
     if line.is_baseline {
         return Some("baseline".into());
     }
@@ -311,9 +316,26 @@ fn kl(table: &ModelTable, index: usize) -> Option<Cells> {
     } else {
         "KL".into()
     };
-    plain(table, &title, &format!("from {name}"), Right, |line| {
-        Some(significant(
-            *line.scores[index].as_ref()?.row.metrics.get("kl")?,
-        ))
-    })
+    let backends = backends(
+        table
+            .lines
+            .iter()
+            .filter_map(|line| line.scores[index].as_ref()),
+    );
+    let cache = if column.eval.protocol.generation.kl_hides_cache() {
+        ", without the KV cache's loss"
+    } else {
+        ""
+    };
+    plain(
+        table,
+        &title,
+        &format!("from {name} on {backends}{cache}"),
+        Right,
+        |line| {
+            Some(significant(
+                *line.scores[index].as_ref()?.row.metrics.get("kl")?,
+            ))
+        },
+    )
 }

@@ -21,7 +21,7 @@ use crate::util::hash::FileSha;
 const INTRODUCTION: &str =
     "Made by this command, from files whose SHA-256 begins as shown (release layout ";
 /// Rises whenever the same inputs would give other bytes.
-const LAYOUT_VERSION: &str = "1";
+const LAYOUT_VERSION: u32 = 2;
 const DIGITS: usize = 16;
 const NO_HASH: &str = "unsealed";
 
@@ -171,6 +171,8 @@ impl Footer {
 
 /// What a published footer says. All of it is untrusted.
 pub struct Claims {
+    /// Whether an earlier Burette laid the table out, so that this one cannot make it again.
+    pub has_older_layout: bool,
     /// Of the command, from `burette` on.
     pub words: Vec<String>,
     /// The first digits of each file's hash, and its path.
@@ -189,9 +191,10 @@ impl Claims {
         else {
             return Ok(None);
         };
+        let layout = version.parse().unwrap_or(0);
         ensure!(
-            version == LAYOUT_VERSION,
-            "the table has release layout {}, and this Burette reads {LAYOUT_VERSION}; install a newer Burette",
+            (1..=LAYOUT_VERSION).contains(&layout),
+            "the table has release layout {}, and this Burette reads those up to {LAYOUT_VERSION}; install a newer Burette",
             excerpt(version)
         );
         let mut lines = lines
@@ -209,6 +212,7 @@ impl Claims {
             ))
         });
         Ok(Some(Self {
+            has_older_layout: layout < LAYOUT_VERSION,
             words,
             inputs: inputs.collect(),
         }))

@@ -11,6 +11,7 @@ mod recovery;
 mod request;
 mod required;
 mod scores;
+pub mod shown;
 pub mod stored;
 mod timings;
 
@@ -32,6 +33,7 @@ pub use self::request::{ReleaseRequest, portable};
 pub use self::required::Required;
 
 pub struct Release<'a> {
+    folders: &'a [RunFolder],
     request: &'a ReleaseRequest,
     tables: Vec<ModelTable<'a>>,
     timings: Timings<'a>,
@@ -54,6 +56,7 @@ impl<'a> Release<'a> {
             .try_for_each(|table| recovery::fill(table, &request.question))?;
         let footer = Footer::new(request, folders, pairs)?;
         Ok(Self {
+            folders,
             request,
             timings: Timings::new(pairs, request, &footer),
             tables,

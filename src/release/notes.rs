@@ -46,10 +46,18 @@ impl Release<'_> {
     fn settings(&self) -> Vec<String> {
         let mut groups = BTreeMap::<_, (BTreeSet<_>, BTreeSet<_>)>::new();
         for table in &self.tables {
-            for column in &table.columns {
+            for (index, column) in table.columns.iter().enumerate() {
                 let protocol = column.eval.protocol;
+                let scores = table
+                    .lines
+                    .iter()
+                    .filter_map(|line| line.scores[index].as_ref());
+                let context_limit = scores.filter_map(|score| score.row.context_limit).min();
                 let (datasets, titles) = groups
-                    .entry((!protocol.is_generated(), settings_of(protocol)))
+                    .entry((
+                        !protocol.is_generated(),
+                        settings_of(protocol, context_limit),
+                    ))
                     .or_default();
                 datasets.insert(format!(
                     "{} ({} items)",
@@ -75,7 +83,7 @@ impl Release<'_> {
 }
 
 /// The seed, the repeats and the token limit, and whatever else is not at its default.
-fn settings_of(protocol: &Protocol) -> String {
+fn settings_of(protocol: &Protocol, context_limit: Option<u32>) -> String {
     let fields = protocol.fields();
     let always: &[&str] = if protocol.is_generated() {
         &["seed", "repeats", "max_tokens", "temperature"]
@@ -83,7 +91,9 @@ fn settings_of(protocol: &Protocol) -> String {
         &["method"]
     };
     let is_implied = |key: &str| {
-        ["context", "baseline"].contains(&key) || !protocol.is_generated() && key == "temperature"
+        ["context", "baseline"].contains(&key)
+            || Generation::DERIVED.contains(&key)
+            || !protocol.is_generated() && key == "temperature"
     };
     let changed = Generation::SETTINGS
         .iter()
@@ -93,7 +103,13 @@ fn settings_of(protocol: &Protocol) -> String {
         .iter()
         .copied()
         .chain(changed.filter(|key| !always.contains(key) && !is_implied(key)));
-    Vec::from_iter(keys.map(|key| format!("{key} {}", Setting::shown(&fields[key])))).join(", ")
+    let shown = |key| match (key, context_limit) {
+        ("max_tokens", Some(context)) => {
+            format!("responses limited by the model's context of {context} tokens")
+        }
+        _ => format!("{key} {}", Setting::shown(&fields[key])),
+    };
+    Vec::from_iter(keys.map(shown)).join(", ")
 }
 
 /// `peers` are the device's setups, this one among them. Only the flags that tell them apart are given.

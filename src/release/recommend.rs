@@ -143,7 +143,11 @@ impl Candidate {
             name: line.name.clone(),
             size_bytes: line.artifact.facts.size_bytes,
             is_baseline: line.is_baseline,
-            decision: recovery.map_or(Decision::Pass, |recovery| recovery.decision),
+            decision: match recovery {
+                _ if line.is_broken() => Decision::Fail,
+                Some(recovery) => recovery.decision,
+                None => Decision::Pass,
+            },
             advice: recovery.and_then(|recovery| recovery.advice.clone()),
             is_untimed: false,
             has_failed: false,

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::Release;
 use super::cautions;
-use super::scores::{Line, ModelTable};
+use super::scores::{Line, ModelTable, backends};
 use super::timings::Timing;
 use crate::device::row::Metric;
 use crate::schema::FormatVersion;
@@ -107,6 +107,8 @@ impl Release<'_> {
             "decision": recovery.map(|recovery| recovery.decision),
             "advice": recovery.map(|recovery| &recovery.advice),
             "cautions": flagged,
+            "is_broken": line.is_broken(),
+            "backend": backends(line.scores.iter().flatten()),
         })
     }
 

@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 
+use super::cautions::{Caution, Kind};
 use super::scores::{Line, ModelTable, Score};
 use crate::compare::{self, ComparisonRow, GatedRows, Pairing, Pairings, Question};
-use crate::schema::Decision;
+use crate::schema::{CpuCheck, Decision};
+use crate::stats::FEWEST_ITEMS;
 
 pub struct Recovery {
     /// The pooled row, or the only one. `None` where no row covers all task scores.
@@ -54,8 +56,29 @@ pub fn fill(table: &mut ModelTable, question: &Question) -> Result<()> {
     }));
     for (line, recovery) in table.lines[1..].iter_mut().zip(recoveries) {
         line.recovery = Some(recovery);
+        for score in line.scores.iter_mut().flatten() {
+            let key = (
+                score.row.artifact_sha256,
+                Some(score.copies[0].eval.protocol_sha256),
+            );
+            let row = rows
+                .iter()
+                .find(|row| (row.artifact_sha256, row.protocol_sha256) == key);
+            score.against_baseline = row
+                .filter(|_| score.row.cpu_check != CpuCheck::BrokenOnCpu)
+                .and_then(caution);
+        }
     }
     Ok(())
+}
+
+fn caution(row: &ComparisonRow) -> Option<Caution> {
+    match row.broken {
+        Some(_) => Some(Kind::Broken.with("broken")),
+        None => row
+            .has_much_shorter_answers()
+            .then(|| Kind::Short.with("short answers")),
+    }
 }
 
 fn pairing<'a>(baseline: &Score<'a>, other: &Score<'a>) -> Option<Pairing<'a>> {
@@ -113,7 +136,10 @@ impl Recovery {
             .filter(|_| found != Decision::Pass && !is_shown)
             .map(|row| row.dataset.clone());
         Self {
-            row: row.cloned(),
+            // A broken file can score more than its baseline, and has kept nothing.
+            row: row
+                .filter(|_| rows.iter().all(|row| row.broken.is_none()))
+                .cloned(),
             decision,
             cause,
             advice: gap
@@ -130,6 +156,10 @@ fn advice(row: &ComparisonRow) -> String {
         format!("of {}", row.dataset)
     };
     match (row.advice.repeats_to_decide, row.advice.items_to_decide) {
+        _ if row.hides_cache => {
+            "its KL leaves out what the KV cache loses, so score it again".into()
+        }
+        _ if row.has_too_few_items => format!("an interval takes {FEWEST_ITEMS} items {place}"),
         _ if row.partial => "it was stopped early, so score every item".into(),
         _ if row.is_credit && row.baseline_score == 0.0 => {
             "choose a set that the baseline can answer".into()

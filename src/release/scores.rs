@@ -7,11 +7,14 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::ReleaseRequest;
+use super::cautions::{Caution, Kind};
 use super::recovery::Recovery;
 use crate::artifact::Baselines;
 use crate::compare::{Question, Selection, copies_of_evals};
 use crate::input::column_key;
-use crate::schema::{Eval, LockedArtifact, Measures, Metric, QualityRow, differing_settings};
+use crate::schema::{
+    CpuCheck, Eval, LockedArtifact, Measures, Metric, QualityRow, differing_settings,
+};
 use crate::store::{RunFolder, StoredEval};
 use crate::util::hash::ArtifactSha;
 
@@ -49,6 +52,17 @@ pub struct Score<'a> {
     /// One for each different result that the folders hold. `row` is of the first.
     pub copies: Vec<StoredEval<'a>>,
     pub row: QualityRow,
+    /// What the comparison with the baseline showed to be wrong with the answers.
+    pub against_baseline: Option<Caution>,
+}
+
+impl Line<'_> {
+    pub fn is_broken(&self) -> bool {
+        self.scores.iter().flatten().any(|score| {
+            score.row.cpu_check == CpuCheck::BrokenOnCpu
+                || (score.against_baseline.iter()).any(|caution| caution.kind == Kind::Broken)
+        })
+    }
 }
 
 impl Column<'_> {
@@ -103,6 +117,12 @@ impl<'a> ModelTable<'a> {
     }
 }
 
+/// The kinds of back end that gave these scores, such as `CUDA` or `CPU and Vulkan`.
+pub fn backends<'s>(scores: impl Iterator<Item = &'s Score<'s>>) -> String {
+    let kinds = BTreeSet::from_iter(scores.flat_map(|score| score.row.backend_kinds()));
+    Vec::from_iter(kinds).join(" and ")
+}
+
 /// An eval with a grader, and its score once it is finished.
 pub type Entry<'a> = (Eval<'a>, Option<Score<'a>>);
 
@@ -122,7 +142,14 @@ pub fn entries(folders: &[RunFolder]) -> Result<Vec<Entry<'_>>> {
     let entries = graded.map(|copies| {
         let StoredEval { folder, eval, .. } = copies[0];
         let row = rows.remove(&(&folder.path, eval.artifact.sha256, eval.protocol_sha256));
-        (eval, row.map(|row| Score { copies, row }))
+        (
+            eval,
+            row.map(|row| Score {
+                copies,
+                row,
+                against_baseline: None,
+            }),
+        )
     });
     Ok(entries.collect())
 }

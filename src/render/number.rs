@@ -1,5 +1,8 @@
 //! Numbers as tables show them.
 
+/// What stands in place of an interval that cannot be had.
+pub const TOO_FEW_ITEMS: &str = "too few items";
+
 pub fn percent(share: f64, decimals: usize) -> String {
     format!("{:.decimals$}%", 100.0 * share)
 }
@@ -23,6 +26,13 @@ pub fn score(value: f64) -> String {
     } else {
         format!("{value:.2e}")
     }
+}
+
+/// The interval of a score, or the reason that it has none.
+pub fn score_range(interval: Option<[f64; 2]>) -> String {
+    interval.map_or(TOO_FEW_ITEMS.into(), |[low, high]| {
+        format!("{} to {}", score(low), score(high))
+    })
 }
 
 /// A limit, as messages state it.

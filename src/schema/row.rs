@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{CpuCheck, FormatVersion, Metric, backend_kind};
+use crate::stats::FEWEST_ITEMS;
 use crate::util::hash::{ArtifactSha, DatasetSha, ManifestSha, ProtocolSha};
 
 /// One artifact under one protocol: a line of `quality.jsonl` and of `quality.csv`.
@@ -129,6 +130,12 @@ impl QualityRow {
     /// The kinds of back end that made its attempts, such as `CUDA` or `CPU`.
     pub(crate) fn backend_kinds(&self) -> BTreeSet<&str> {
         self.backend.split("; ").map(backend_kind).collect()
+    }
+
+    /// `None` for a perplexity of so few items that the stored interval cannot be trusted.
+    pub(crate) fn interval(&self) -> Option<[f64; 2]> {
+        let is_trusted = self.items >= FEWEST_ITEMS || !Metric(&self.metric).is_lower_better();
+        is_trusted.then_some([self.ci_low, self.ci_high])
     }
 
     /// Whether its score says more of the token limit than of the model.

@@ -69,6 +69,24 @@ impl Statistic {
         self.mapped(libm::log(value), value.recip())
     }
 
+    pub fn plus(&self, term: f64) -> Self {
+        self.clone().mapped(self.value + term, 1.0)
+    }
+
+    pub fn times(&self, factor: f64) -> Self {
+        self.clone().mapped(self.value * factor, factor)
+    }
+
+    /// How many items, or attempts, it is a figure of.
+    pub fn units(&self) -> usize {
+        self.influences.len()
+    }
+
+    /// Whether every item gives the same figure.
+    pub fn is_constant(&self) -> bool {
+        self.influences.iter().all(|&influence| influence == 0.0)
+    }
+
     fn mapped(mut self, value: f64, slope: f64) -> Self {
         self.influences
             .iter_mut()
@@ -230,7 +248,7 @@ mod tests {
     }
 
     #[test]
-    fn differences_and_ratios_of_skewed_values_are_covered() {
+    fn means_differences_and_ratios_of_skewed_values_are_covered() {
         let mut luck = Luck::new(10);
         // Each case: how much the items' logarithms differ, and how many items there are.
         for (sigma, items) in [

@@ -8,6 +8,7 @@ mod margin;
 mod outlook;
 mod p_value;
 mod paired;
+mod ratio_test;
 mod score;
 mod sequential;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub use outlook::{
 };
 pub use p_value::{holm, sign_flip_p};
 pub use paired::{Design, difference_interval, retention_interval};
+pub use ratio_test::{Chance, FEWEST_ITEMS, RatioTest};
 pub use score::score_interval;
 pub use sequential::{SequentialTest, anytime_p, first_settled};
 pub use tokens::{Estimate, Total, token_mean, token_quantiles, token_share};

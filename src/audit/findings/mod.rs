@@ -291,9 +291,10 @@ impl Display for Findings {
             .map(|status| self.checks_that_are(status));
         match self.conclusion() {
             Conclusion::Failed => write!(f, "\nFAILED: {failed}.")?,
-            Conclusion::Undecided if self.undecided == Some(Check::Table) => {
-                write!(f, "\nUNDECIDED: this Burette cannot make the page again.")?
-            }
+            Conclusion::Undecided if self.undecided == Some(Check::Table) => write!(
+                f,
+                "\nUNDECIDED: another version of Burette laid the table out, so only its inputs and its scores were checked."
+            )?,
             Conclusion::Undecided => write!(
                 f,
                 "\nUNDECIDED: the scores rest on verdicts that this Burette's graders do not confirm."

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::{Flag, Match, Measured, PairedRow, PairedTable};
 use crate::device::row::{Device, Metric, Runtime, joined};
 use crate::render::Column::{self, Left, Right};
-use crate::render::number::score;
+use crate::render::number::{score, score_range};
 use crate::render::{Block, Format, Grid};
 use crate::schema::QualityRow;
 
@@ -205,9 +205,7 @@ const SCORE: &[TableColumn] = &[
         Some(score(row.quality.as_ref()?.score))
     }),
     (Left("95% interval"), |row, _| {
-        row.quality
-            .as_ref()
-            .map(|row| format!("{} to {}", score(row.ci_low), score(row.ci_high)))
+        row.quality.as_ref().map(|row| score_range(row.interval()))
     }),
 ];
 

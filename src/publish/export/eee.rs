@@ -122,9 +122,12 @@ fn result(entry: &ExportRow) -> Value {
         },
         "score_details": {
             "score": row.score,
-            "uncertainty": {
-                "confidence_interval": { "lower": row.ci_low, "upper": row.ci_high, "confidence_level": 0.95 },
-                "num_samples": row.items,
+            "uncertainty": match row.interval() {
+                Some([lower, upper]) => json!({
+                    "confidence_interval": { "lower": lower, "upper": upper, "confidence_level": 0.95 },
+                    "num_samples": row.items,
+                }),
+                None => json!({ "num_samples": row.items }),
             },
             "details": as_strings(json!({
                 "protocol_sha256": row.protocol_sha256,

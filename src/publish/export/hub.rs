@@ -49,7 +49,7 @@ fn result(entry: &ExportRow) -> String {
     let (benchmark, task) = benchmark(entry).unzip();
     let scale = if benchmark.is_some() { 100.0 } else { 1.0 };
     let notes = format!(
-        "{}{} ({}, sha256 {}); {}{}, 95% interval {:.4} to {:.4}; {}; Burette protocol {}",
+        "{}{} ({}, sha256 {}); {}{}, {}; {}; Burette protocol {}",
         entry
             .caveat()
             .map(|caveat| format!("NOT A FULL SCORE: {caveat}. "))
@@ -65,8 +65,10 @@ fn result(entry: &ExportRow) -> String {
         } else {
             " from 0 to 1"
         },
-        scale * row.ci_low,
-        scale * row.ci_high,
+        match row.interval() {
+            Some([low, high]) => format!("95% interval {:.4} to {:.4}", scale * low, scale * high),
+            None => "too few items for an interval".into(),
+        },
         entry.settings(),
         row.protocol_sha256
     );

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use super::scores;
 use crate::artifact::find_artifact;
 use crate::dataset::{self, Identity};
-use crate::schema::{Chat, Eval, Method, Metric, QualityRow};
+use crate::schema::{Chat, CpuCheck, Eval, Method, Metric, QualityRow};
 use crate::store::{FolderState, RunFolder};
 use crate::util::Reporter;
 
@@ -95,6 +95,7 @@ impl ExportRow<'_> {
                 .map(|own| format!("grader {}, not {own}", row.grader)),
         );
         caveats.extend(row.imported.then(|| "imported answers".into()));
+        caveats.extend((row.cpu_check == CpuCheck::BrokenOnCpu).then(|| "broken on a CPU".into()));
         caveats.extend(
             row.weights_unseen
                 .then(|| "from a server whose weights were not seen".into()),
@@ -138,10 +139,14 @@ impl ExportRow<'_> {
         let shots = format!("{} shots, chat {}", generation.shots, generation.chat);
         match generation.method {
             Method::Generate => format!(
-                "repeats {}, temperature {}, at most {} tokens, thinking {}, {}{grader}",
+                "repeats {}, temperature {}, at most {}, thinking {}, {}{grader}",
                 protocol.repeats,
                 generation.temperature,
-                generation.max_tokens,
+                match self.row.context_limit {
+                    Some(context) =>
+                        format!("{context} tokens with the prompt, which is the model's context"),
+                    None => format!("{} tokens", generation.max_tokens),
+                },
                 match generation.thinking_budget {
                     Some(budget) =>
                         format!("{} with a budget of {budget} tokens", generation.thinking),

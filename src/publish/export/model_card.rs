@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::ExportRow;
 use crate::release::{Release, stored};
 use crate::render::Column::{Left, Right};
-use crate::render::number::score;
+use crate::render::number::{score, score_range};
 use crate::render::{Format, Grid, markdown};
 
 /// The release table stands between its markers, so that it can be updated, checked and verified in the card.
@@ -58,7 +58,7 @@ pub fn render(entries: &[ExportRow]) -> String {
                 None => row.dataset.clone(),
             },
             score(row.score),
-            format!("{} to {}", score(row.ci_low), score(row.ci_high)),
+            score_range(row.interval()),
             entry
                 .caveat()
                 .unwrap_or_else(|| format!("all {} items", row.items)),

@@ -4,7 +4,7 @@
 import { protocolNames, stored } from "./data.js";
 import { chooser, facts, html, notice, pager, section, small, tag } from "./dom.js";
 import { amount, clipped, counted, dotted, exact, isPerplexity, percent, percentRange, scoreFigure, shortHash, fixed } from "./format.js";
-import { signedDifference, signedPoints } from "./format.js";
+import { hasInterval, signedDifference, signedPoints } from "./format.js";
 import { extent } from "./scale.js";
 import { pick, recall, remember } from "./state.js";
 import { intervalBar, sortableTable } from "./table.js";
@@ -14,13 +14,17 @@ const MOST_RETENTION = 2;
 
 /** @param {Change} row */
 function finding(row) {
+  if (row.broken !== null) return tag("▼ broken", "bad");
+  if (!hasInterval(row)) return tag("too few items");
   if (row.p_holm < 0.05 && row.difference !== 0) return row.difference < 0 !== row.lower_is_better ? tag("▼ worse", "bad") : tag("▲ better", "good");
   return tag("not told apart");
 }
 
 /** @param {Change} row */
-function retentionCell({ retention, retention_low: low, retention_high: high }) {
-  if (retention === null) return "–";
+function retentionCell(row) {
+  const { retention, retention_low: low, retention_high: high } = row;
+  if (retention === null || row.broken !== null) return "–";
+  if (!hasInterval(row)) return percent(retention);
   return [percent(retention), small(high === null ? `${percent(low)} or more` : percentRange(low, high))];
 }
 
@@ -42,9 +46,9 @@ function changeColumns(rows) {
     number("Score", "baseline's", (row) => row.score, (row) => [scoreFigure(row, row.score), small(scoreFigure(row, row.baseline_score))]),
     number("Difference", hasAnswers ? "points" : "lower is better", (row) => row.difference, (row) => [
       html("b", {}, signedDifference(row, row.difference)),
-      small(`${signedDifference(row, row.difference_low)} to ${signedDifference(row, row.difference_high)}`),
+      hasInterval(row) && small(`${signedDifference(row, row.difference_low)} to ${signedDifference(row, row.difference_high)}`),
     ]),
-    { title: "Against 0", kind: "drawing", cell: (row) => intervalBar(row.difference, row.difference_low, row.difference_high, differences, 0) },
+    { title: "Against 0", kind: "drawing", cell: (row) => hasInterval(row) && intervalBar(row.difference, row.difference_low, row.difference_high, differences, 0) },
     number("Retention", "", (row) => row.retention, retentionCell),
     {
       title: "Against 100%",
@@ -64,7 +68,7 @@ function changeColumns(rows) {
       cell: (row) => [
         finding(row),
         row.partial && tag(`partial, ${counted(row.items, "item")}`, "bad"),
-        small(row.p_holm < 0.001 ? "p < 0.001" : `p = ${row.p_holm.toFixed(3)}`),
+        small(row.broken ?? (row.p_holm < 0.001 ? "p < 0.001" : `p = ${row.p_holm.toFixed(3)}`)),
       ],
     },
   ];

@@ -40,8 +40,19 @@ export function scoreFigure(row, value) {
   return isPerplexity(row) ? perplexity(value) : `${points(value)}%`;
 }
 
-/** @param {{ metric: string }} row @param {number} low @param {number} high */
+/** A perplexity of fewer than five items has no interval that can be trusted. @param {{ metric: string, items: number }} row */
+export function hasInterval(row) {
+  return !isPerplexity(row) || row.items >= 5;
+}
+
+/** The ends of a score's interval, or the score twice if it has none. @param {{ metric: string, items: number, score: number, ci_low: number, ci_high: number }} row */
+export function intervalOf(row) {
+  return /** @type {[number, number]} */ (hasInterval(row) ? [row.ci_low, row.ci_high] : [row.score, row.score]);
+}
+
+/** @param {{ metric: string, items: number }} row @param {number} low @param {number} high */
 export function scoreRange(row, low, high) {
+  if (!hasInterval(row)) return "too few items";
   return isPerplexity(row) ? `${perplexity(low)} to ${perplexity(high)}` : `${points(low)} to ${points(high)}%`;
 }
 
@@ -55,7 +66,7 @@ function points(score) {
   return (100 * Number(fixed(score, 3))).toFixed(1);
 }
 
-/** One item gives a perplexity's difference no interval. @param {{ metric: string }} row @param {number | null} difference */
+/** An interval may have no end. @param {{ metric: string }} row @param {number | null} difference */
 export function signedDifference(row, difference) {
   if (difference === null) return "∞";
   return isPerplexity(row) ? `${difference < 0 ? "−" : "+"}${perplexity(Math.abs(difference))}` : signedPoints(difference);

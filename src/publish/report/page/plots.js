@@ -7,7 +7,7 @@ import { METRICS, deviceRows, distinct, figureText, firstOfEach, isScored, label
 import { SHAPE_COUNT, scoreRows, scoreText, seriesOf, setupLetters, stored } from "./data.js";
 import { openDetails } from "./details.js";
 import { chooser, html, notice, section } from "./dom.js";
-import { bytes, clipped, counted, dotted, exact, isPerplexity, fixed, shortHash } from "./format.js";
+import { bytes, clipped, counted, dotted, exact, fixed, intervalOf, isPerplexity, shortHash } from "./format.js";
 import { KEYS, legend, modelKeys, seriesKey, setupKey } from "./marks.js";
 import { extent } from "./scale.js";
 import { pick, remember } from "./state.js";
@@ -35,7 +35,7 @@ function pointOf(row, figure) {
 /** @param {{ score: Scored["score"] }} row */
 function heightOf({ score }) {
   const unit = isPerplexity(score) ? 1 : 100;
-  return { y: unit * score.score, yRange: /** @type {[number, number]} */ ([unit * score.ci_low, unit * score.ci_high]) };
+  return { y: unit * score.score, yRange: /** @type {[number, number]} */ (intervalOf(score).map((end) => unit * end)) };
 }
 
 /** A figure in `unit`s, and the range of one deviation about it. @param {Timed} row @param {Metric} metric @param {number} unit */
@@ -218,7 +218,9 @@ function likelihoodChart(rows, { key, title, unit, isShare }) {
     const y = isShare ? 100 * value : value;
     return [{ ...pointOf(row, `${title} ${y.toPrecision(4)} ${unit}`), x: row.score.bits_per_weight, y, line: row.score.model, label: label(row), filled: true }];
   });
-  const y = { title: unit ? `${title} (${unit})` : title, format: exact, most: isShare ? 100 : undefined };
+  const backends = distinct(rows.flatMap((row) => row.score.backend.split("; ").map((backend) => backend.split(/[ ,]/)[0])));
+  const name = key === "kl" ? `${title} on ${backends.join(" and ")}` : title;
+  const y = { title: unit ? `${name} (${unit})` : name, format: exact, most: isShare ? 100 : undefined };
   return points.length > 0 && chartFigure({ title, hint: isShare ? "↖ better" : "↙ better", x: { title: "Bits a weight", format: exact }, y, points });
 }
 

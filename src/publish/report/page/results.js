@@ -6,7 +6,7 @@ import { METRICS, allRows, deviceRows, firstOfEach, isScored, isTimed, nameOf, p
 import { setupLetters, setupText, stored } from "./data.js";
 import { flagTags, matchTag, openDetails } from "./details.js";
 import { button, field, html, section, small } from "./dom.js";
-import { amount, bytes, clipped, dotted, isPerplexity, percent, scoreFigure, scoreRange, shortHash, fixed } from "./format.js";
+import { amount, bytes, clipped, dotted, fixed, intervalOf, isPerplexity, percent, scoreFigure, scoreRange, shortHash } from "./format.js";
 import { setupKey } from "./marks.js";
 import { extent } from "./scale.js";
 import { recall, remember } from "./state.js";
@@ -54,7 +54,7 @@ function resultColumns(rows, isMixed) {
   const hasDevices = rows.some(isTimed);
   const scores = rows.filter(isScored).map((row) => row.score);
   const arePerplexities = scores.length > 0 && scores.every(isPerplexity);
-  const domain = extent(scores.flatMap((score) => [score.ci_low, score.ci_high]));
+  const domain = extent(scores.flatMap(intervalOf));
   /** @param {Row} row */
   const setup = ({ timing }) => timing && dotted(setupLetters.get(timing.setup), timing.run > 1 && `run\u00a0${timing.run}`);
   /** @param {string} title @param {"no_answer" | "truncated"} key @returns {Column<Row>} */
@@ -75,7 +75,7 @@ function resultColumns(rows, isMixed) {
       value: (row) => row.score?.score,
       cell: ({ score }) => (score ? [html("b", {}, scoreFigure(score, score.score)), small(scoreRange(score, score.ci_low, score.ci_high))] : "no score"),
     },
-    !isMixed && scores.length > 0 && { title: "Interval", kind: "drawing", cell: ({ score }) => score && intervalBar(score.score, score.ci_low, score.ci_high, domain) },
+    !isMixed && scores.length > 0 && { title: "Interval", kind: "drawing", cell: ({ score }) => score && intervalBar(score.score, ...intervalOf(score), domain) },
     ...METRICS.map((metric) => rows.some((row) => row.timing?.[metric.key]) && metricColumn(metric)),
     {
       title: "Size",

@@ -178,6 +178,7 @@ export interface Change {
   baseline_sha256: string;
   metric: string;
   lower_is_better: boolean;
+  broken: string | null;
   pooled: boolean;
   protocol_sha256: string | null;
   partial: boolean;
