@@ -45,7 +45,7 @@ impl Resources {
         }
     }
 
-    /// The `sbatch` options of the job that finishes the folder, which loads no model.
+    /// The `sbatch` options of the job that finishes the folder, which needs no GPU.
     pub fn for_finish(&self) -> Vec<String> {
         self.for_any(&self.finish_partition.clone().or(self.partition.clone()))
     }

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::artifacts::tiny::{SHAPES, Tiny, TinyFile};
+use crate::artifacts::tiny::{SHAPES, Tiny};
 use crate::support::{assert_has, json_file};
 use crate::workspace::{SEVENS, Workspace};
 

@@ -1,5 +1,6 @@
 //! `compare`, `show`, `drift` and early stops, on run folders whose answers the tests choose.
 
+mod broken;
 mod drift;
 mod early;
 mod folders;
@@ -13,7 +14,7 @@ mod show;
 
 use serde_json::{Value, json};
 
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support;
 use crate::workspace::Workspace;
 

@@ -8,6 +8,8 @@ mod cards;
 mod kernels;
 mod prompts;
 mod schedule;
+#[cfg(target_os = "linux")]
+mod vulkan;
 
 use std::fs;
 use std::path::Path;

@@ -24,7 +24,7 @@ fn scored(space: &Workspace) -> Value {
 fn logits_that_are_not_numbers_end_their_eval_alone_and_spoil_no_attempt() {
     for (shape, poison) in SHAPES
         .into_iter()
-        .zip([f32::NAN, f32::NAN, f32::INFINITY, f32::NAN])
+        .zip([f32::NAN, f32::NAN, f32::INFINITY].into_iter().cycle())
     {
         let space = Workspace::new(8);
         // Only an item can bring in this token, since the model never writes it.
@@ -196,6 +196,43 @@ fn the_protocols_context_alone_chooses_longropes_factors() {
             assert_eq!(values[..6] != values[6..], takes_long, "{key} at {context}");
         }
     }
+}
+
+#[test]
+fn a_short_window_takes_longropes_short_factors_by_default() {
+    let space = Workspace::new(0);
+    long_rope(8.0).write(space.path("a.gguf"));
+    long_rope(1.0).write(space.path("b.gguf"));
+    for (window, takes_long) in [(256, false), (320, true)] {
+        let printed = space.exits(0, &format!("run --model a.gguf --model b.gguf --dataset starter-text --window {window} --limit 2 --quiet --threads 1 --out {window}"));
+        assert_eq!(printed.err, "");
+        let rows = space.records(&format!("{window}/quality.jsonl"));
+        assert_eq!(rows[0]["score"] != rows[1]["score"], takes_long);
+    }
+}
+
+#[test]
+fn a_context_that_ends_before_max_tokens_is_what_the_row_and_the_table_give() {
+    let space = Workspace::new(2);
+    space.model(
+        "a.gguf",
+        Tiny {
+            context: 128,
+            bias: vec![(EOS, -50.0)],
+            ..Tiny::default()
+        },
+    );
+    let printed = space.exits(
+        0,
+        &format!("run --model a.gguf {SEVENS} --max-tokens 8192 --out o"),
+    );
+    assert_has(&printed.err, &["a higher --max-tokens changes nothing"]);
+    assert_eq!(space.records("o/quality.jsonl")[0]["context_limit"], 128);
+    let table = space.exits(0, "table o --layout release").out;
+    assert!(
+        table.contains("context of 128 tokens") && !table.contains("8192"),
+        "{table}"
+    );
 }
 
 #[test]

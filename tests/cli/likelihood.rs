@@ -2,8 +2,10 @@
 #![cfg(feature = "engine")]
 
 mod audit;
+mod cache;
 mod options;
 mod prompts;
+mod refused;
 mod text;
 
 use serde_json::{Value, json};

@@ -4,6 +4,7 @@ mod artifacts;
 mod audit;
 mod bench;
 mod compare;
+mod cpu_check;
 mod datasets;
 mod devices;
 mod endpoint;

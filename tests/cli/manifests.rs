@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::assert_has;
 use crate::workspace::{SEVENS, Workspace};
 

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::{self, assert_has, code_block, exits};
 use crate::workspace::Workspace;
 

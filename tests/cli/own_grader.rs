@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::{assert_has, data, exits, json_lines};
 use crate::workspace::{SEVENS, Workspace};
 

@@ -1,4 +1,6 @@
-//! What the first release stored and printed, which every later one must keep.
+//! What earlier releases stored and printed, which every later one must keep.
+
+mod of_0_1_0;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::release::{self, FIGURES, TABLE, family, line, sheet};
 use crate::support::{assert_has, exits, fabricate};
 use crate::workspace::Workspace;

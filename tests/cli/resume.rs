@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::artifacts::tiny::{self, Tiny, TinyFile};
+use crate::artifacts::tiny::{self, Tiny};
 use crate::support::{self, assert_has, exits};
 use crate::workspace::{SEVENS, Workspace};
 
@@ -102,6 +102,26 @@ fn a_second_process_is_told_so_and_after_kill_9_the_run_goes_on() {
         &[&format!("{} attempts to generate", 300 - kept.len())],
     );
     assert_complete(&space, 300, &kept);
+}
+
+#[test]
+fn a_fatal_signal_is_an_error_that_names_the_file_and_the_back_end() {
+    for (name, cause) in [
+        ("-SEGV", "segmentation fault"),
+        ("-ILL", "illegal instruction"),
+    ] {
+        let space = Workspace::new(300);
+        let child = freeze_midway(&space);
+        signal(&child, name);
+        signal(&child, "-CONT");
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert_has(
+            &String::from_utf8_lossy(&output.stderr),
+            &["a.gguf on CPU", cause],
+        );
+        assert!(!stored(&space).is_empty());
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::{self, assert_has, burette, exits};
 use crate::workspace::{SEVENS, Workspace};
 

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::net::{Shutdown, TcpListener};
 use std::path::Path;
 
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::{self, assert_has, files_in};
 use crate::workspace::{SEVENS, Workspace};
 

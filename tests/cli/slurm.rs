@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::artifacts::tiny::{self, Tiny, TinyFile};
+use crate::artifacts::tiny::{self, Tiny};
 use crate::support::{self, assert_has, exits};
 use crate::workspace::{SEVENS, Workspace};
 

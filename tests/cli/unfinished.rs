@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::artifacts::tiny::{EOS, Tiny, TinyFile};
+use crate::artifacts::tiny::{EOS, Tiny};
 use crate::support::{assert_has, files_in, records};
 use crate::thinking::thinker;
 use crate::workspace::{SEVENS, Workspace};

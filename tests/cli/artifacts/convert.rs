@@ -43,6 +43,20 @@ fn shards_and_the_place_of_the_folder_do_not_change_the_bytes() {
 }
 
 #[test]
+fn the_command_and_a_manifest_convert_to_the_same_bf16_file() {
+    let desk = Desk::new();
+    Checkpoint::default().write(&desk.path("Mini"));
+    exits(
+        0,
+        desk.burette()
+            .args("convert Mini --to bf16 --out b.gguf".split(' ')),
+    );
+    assert_eq!(inspect(&desk.path("b.gguf"))["quant"], "BF16");
+    let locked = desk.locked(&mut desk.lock("convert = 'Mini'\nto = 'BF16'"));
+    assert_eq!(locked[0]["sha256"], sha256_of(&desk.path("b.gguf")));
+}
+
+#[test]
 fn a_template_file_outranks_the_one_in_the_tokenizers_settings() {
     let desk = Desk::new();
     let folder = Checkpoint::default().write(&desk.path("Mini"));

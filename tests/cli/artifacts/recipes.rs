@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::quantize::{quantize, wide};
+use super::tiny::{Shape, Tiny, TinyFile};
 use super::{Desk, inspect, sha256_of};
 use crate::support::{assert_has, exits, records};
 
@@ -98,7 +99,15 @@ fn a_mix_is_never_labelled_as_a_stock_quant() {
 #[test]
 fn an_override_that_would_do_nothing_or_abort_is_refused() {
     let desk = with_text();
-    super::tiny::Tiny::default().write(desk.path("narrow.gguf"));
+    Tiny::default().write(desk.path("narrow.gguf"));
+    Tiny {
+        shape: Shape::Qwen3Moe,
+        ..Tiny::default()
+    }
+    .write(desk.path("experts.gguf"));
+    let mut tied = wide();
+    tied.tensors.retain(|tensor| tensor.name != "output.weight");
+    tied.write(desk.path("tied.gguf"));
     for (arguments, message) in [
         (
             "in.gguf --to Q4_0 --tensor-type attn_w=q8_0",
@@ -124,9 +133,98 @@ fn an_override_that_would_do_nothing_or_abort_is_refused() {
             "narrow.gguf --to Q4_0 --output-tensor-type q6_k",
             "do not divide into blocks",
         ),
+        (
+            "narrow.gguf --to Q4_0 --tensor-type attn_v=q6_k",
+            "do not divide into blocks",
+        ),
+        (
+            "experts.gguf --to Q4_0 --tensor-type ffn_gate_inp=q8_0",
+            "never quantizes",
+        ),
+        (
+            "tied.gguf --to Q4_0 --output-tensor-type q8_0 --token-embedding-type q4_0",
+            "would change nothing",
+        ),
     ] {
         assert_has(&quantize(&desk, 2, arguments).err, &[message]);
         assert!(!desk.path("q.gguf").exists());
+    }
+}
+
+#[test]
+fn an_override_changes_no_layer_that_it_does_not_name() {
+    let desk = Desk::new();
+    Tiny {
+        width: 256,
+        feed_forward: Some(256),
+        layers: Some(16),
+        ..Tiny::default()
+    }
+    .write(desk.path("in.gguf"));
+    // The first layer has this type already, so the tensors must be those of the stock file.
+    let [stock, overridden] = ["", r" --tensor-type blk\.0\.ffn_down=q6_k"].map(|flag| {
+        quantize(&desk, 0, &format!("in.gguf --to Q4_K_M{flag}"));
+        let size = inspect(&desk.path("q.gguf"))["tensor_bytes"]
+            .as_u64()
+            .unwrap();
+        tail(&desk, "q.gguf", size as usize)
+    });
+    assert!(stock == overridden);
+}
+
+#[test]
+fn a_file_names_its_importance_matrix_and_blocks_that_the_matrix_lacks_get_a_warning() {
+    let desk = with_text();
+    Tiny {
+        width: 256,
+        layers: Some(3),
+        ..Tiny::default()
+    }
+    .write(desk.path("deep.gguf"));
+    exits(
+        0,
+        desk.burette()
+            .args("imatrix in.gguf --text text.txt --window 128 --out i.gguf".split(' ')),
+    );
+    let printed = quantize(&desk, 0, "deep.gguf --to Q4_K_M --imatrix i.gguf");
+    assert_has(&printed.err, &["no entry for blk.1 and blk.2"]);
+    assert_has(
+        &exits(0, desk.burette().args(["inspect", "q.gguf"])).out,
+        &[
+            "quantize.imatrix.file = sha256:",
+            "quantize.imatrix.dataset = text",
+            "quantize.imatrix.entries_count = 7",
+            "quantize.imatrix.chunks_count = ",
+        ],
+    );
+}
+
+#[test]
+fn a_damaged_cache_entry_is_made_again() {
+    let desk = with_text();
+    let manifest = "[[artifact]]\nname = 'f32'\npath = 'in.gguf'\n\
+        [[artifact]]\nfrom = 'f32'\nquantize = 'Q4_0'\ncalibration = 'text.txt'\n\
+        [[eval]]\ndataset = 'starter-math'\n";
+    fs::write(desk.path("m.toml"), manifest).unwrap();
+    let made = || {
+        let _ = fs::remove_dir_all(desk.path("out"));
+        desk.locked(desk.burette().args(["lock", "m.toml", "--out", "out"]))[1]["sha256"].clone()
+    };
+    let first = made();
+    for kinds in [&["artifacts"][..], &["artifacts", "imatrices"]] {
+        let entries = kinds
+            .iter()
+            .flat_map(|kind| walkdir::WalkDir::new(desk.path("cache").join(kind)));
+        let mut files = Vec::from_iter(entries.map(|entry| entry.unwrap().into_path()));
+        files.retain(|path| path.extension().is_some_and(|end| end == "gguf"));
+        assert_eq!(files.len(), kinds.len());
+        for path in files {
+            let mut bytes = fs::read(&path).unwrap();
+            let length = bytes.len();
+            bytes[length - 4096..].fill(0);
+            fs::write(path, bytes).unwrap();
+        }
+        assert_eq!(made(), first);
     }
 }
 

@@ -1,7 +1,7 @@
 //! `diff`.
 
 use super::run::Run;
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::assert_has;
 use crate::workspace::SEVENS;
 

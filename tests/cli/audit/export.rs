@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::run::{Run, python, text};
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::{self, assert_has, exits};
 
 const HOSTILE: &str = "../..\\ \"|<b>: *x\u{85}é𝄞 #";

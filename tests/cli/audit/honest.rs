@@ -196,7 +196,7 @@ fn an_older_grader_version_is_reported_as_that_with_the_verdicts_that_would_chan
 #[cfg(feature = "engine")]
 #[test]
 fn a_run_that_was_stopped_early_verifies_and_is_exported_as_partial() {
-    use crate::artifacts::tiny::{Tiny, TinyFile};
+    use crate::artifacts::tiny::Tiny;
 
     let run = Run(Workspace::new(100));
     for (name, says) in [("good.gguf", "\\boxed{7}"), ("bad.gguf", "\\boxed{8}")] {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::run::{Run, text};
-use crate::artifacts::tiny::{EOS, SHAPES, Tiny, TinyFile};
+use crate::artifacts::tiny::{EOS, SHAPES, Tiny};
 use crate::support::{self, assert_has};
 use crate::workspace::{SEVENS, Workspace};
 

@@ -4,7 +4,7 @@
 use serde_json::json;
 
 use super::{assert_fields, column, json_of, write_dataset};
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::assert_has;
 use crate::workspace::{SEVENS, Workspace};
 

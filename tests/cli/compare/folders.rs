@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{PAIR, assert_fields, column, json_of, scored, space, write_dataset};
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::{assert_has, files_in};
 use crate::workspace::{SEVENS, Workspace};
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{PAIR, column, json_of, scored, space};
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::assert_has;
 use crate::workspace::SEVENS;
 

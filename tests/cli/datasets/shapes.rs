@@ -218,7 +218,7 @@ fn the_columns_that_are_not_read_are_named() {
 #[test]
 #[cfg(feature = "engine")]
 fn every_grader_scores_a_bare_file_and_a_summary_earns_a_fraction() {
-    use crate::artifacts::tiny::{Tiny, TinyFile};
+    use crate::artifacts::tiny::Tiny;
     let space = Workspace::new(0);
     for (grader, says, text, score) in [
         (

@@ -1,4 +1,4 @@
-//! The code that only a GPU reaches, on ggml's RPC servers as cards.
+//! Several cards, and cards with little memory, with ggml's RPC servers in their place.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -6,7 +6,7 @@ use std::fs::File;
 use serde_json::Value;
 
 use super::endless;
-use crate::artifacts::tiny::{SHAPES, Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::{Printed, assert_has, exits, files_in, json_file};
 use crate::workspace::{SEVENS, Workspace};
 
@@ -40,47 +40,10 @@ const REPLAY: &str = "verify run --artifacts . --data sevens.jsonl --replay 8";
 
 #[test]
 #[ignore = "needs python3"]
-fn every_layer_is_on_the_card_and_the_cpu_replays_the_run() {
-    let layers = regex::Regex::new(r"^127\S+ \((\d+)/(\d+) layers\)$").unwrap();
-    for shape in SHAPES {
-        let space = Workspace::new(4);
-        space.model(
-            "a.gguf",
-            Tiny {
-                shape,
-                ..Tiny::default()
-            },
-        );
-        let run = format!("run --model a.gguf {SEVENS} --repeats 2 --max-tokens 40 --out run");
-        on_cards(&space, "4000", 0, &run);
-        let row = &space.records("run/quality.jsonl")[0];
-        assert_has(row["backend"].as_str().unwrap(), &["RPC"]);
-        let (_, [offloaded, all]) = layers
-            .captures(row["measured_on"].as_str().unwrap())
-            .unwrap()
-            .extract();
-        assert_eq!(offloaded, all, "{shape:?}");
-        space.exits(0, REPLAY);
-    }
-}
-
-#[test]
-#[ignore = "needs python3"]
-fn doctor_and_a_perplexity_eval_agree_with_the_cpu() {
-    let space = Workspace::new(0);
-    let doctor = on_cards(&space, "4000,4000", 0, "doctor --format json").out;
+fn doctor_tests_each_card() {
+    let doctor = on_cards(&Workspace::new(0), "4000,4000", 0, "doctor --format json").out;
     let doctor: Value = serde_json::from_str(&doctor).unwrap();
     assert_eq!(doctor["devices"].as_array().unwrap().len(), 3);
-    space.model("b.gguf", Tiny::seeded(1));
-    let run =
-        "run --model a.gguf --model b.gguf --baseline a.gguf --dataset starter-text --limit 3";
-    on_cards(&space, "4000", 0, &format!("{run} --out run"));
-    space.exits(0, &format!("{run} --out cpu"));
-    let [card, cpu] = ["run", "cpu"].map(|out| space.records(&format!("{out}/quality.jsonl")));
-    for (card, cpu) in card.iter().zip(&cpu) {
-        let ratio = card["score"].as_f64().unwrap() / cpu["score"].as_f64().unwrap();
-        assert!((ratio - 1.0).abs() < 0.005, "{ratio}");
-    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{CLOZE, json_of, log_likelihoods, number, space};
-use crate::artifacts::tiny::{SHAPES, Tiny, TinyFile};
+use crate::artifacts::tiny::{SHAPES, Tiny};
 use crate::support::{self, assert_has};
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{json_of, space};
-use crate::artifacts::tiny::{EOS, Tiny, TinyFile};
+use crate::artifacts::tiny::{EOS, Tiny};
 use crate::support::assert_has;
 use crate::workspace::{SEVENS, Workspace};
 

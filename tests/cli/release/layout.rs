@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{FIGURES, FILES, TABLE, family, line, score, sha256, sheet};
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::{self, assert_has};
 
 #[test]

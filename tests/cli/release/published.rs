@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{FILES, TABLE, family, score};
-use crate::artifacts::tiny::{Tiny, TinyFile};
+use crate::artifacts::tiny::Tiny;
 use crate::support::{self, assert_has, exits};
 use crate::workspace::Workspace;
 
