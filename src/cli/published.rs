@@ -9,10 +9,9 @@ use super::args::open_all;
 use super::{report, table};
 use crate::audit::Published;
 use crate::device::table::Pairs;
-use crate::publish::report::StoredPage;
 use crate::release::Release;
 use crate::release::footer::Claims;
-use crate::release::stored::StoredTable;
+use crate::release::stored::{StoredPage, StoredTable};
 use crate::util::{Silent, files};
 
 #[derive(Parser)]
@@ -76,7 +75,7 @@ impl Footed {
         };
         let expected_scores = || {
             check_sources()?;
-            let (folders, request) = (open_all(&inputs.folders)?, inputs.request(&[])?);
+            let (folders, request) = (open_all(&inputs.folders)?, inputs.request(&["table"])?);
             let pairs = Pairs::read(&folders, &request.table, &Silent)?;
             Ok(Release::new(&folders, &pairs, &request)?.expected_scores())
         };

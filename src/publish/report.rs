@@ -13,7 +13,6 @@ use self::data::Data;
 use super::scores;
 use crate::device::table::PairedTable;
 use crate::release::Release;
-use crate::release::shown::without_entities;
 use crate::render::Format;
 use crate::store::RunFolder;
 use crate::util::Reporter;
@@ -71,30 +70,6 @@ pub fn render(
     };
     // The name's ending makes the template escape whatever is not marked safe.
     Ok(Environment::new().render_named_str("index.html", TEMPLATE, variables)? + "\n")
-}
-
-/// What a stored report holds. All of it is untrusted.
-pub struct StoredPage {
-    pub footer: String,
-    pub is_of_this_version: bool,
-    pub data: serde_json::Value,
-    /// The tables that a browser without JavaScript shows.
-    pub text: String,
-}
-
-impl StoredPage {
-    /// `None` if `page` is no report.
-    pub fn parse(page: &str) -> Option<Self> {
-        let between = |start: &str, end: &str| Some(page.split_once(start)?.1.split_once(end)?.0);
-        let data = between(r#"<script id="data" type="application/json">"#, "</script>")?;
-        let data: serde_json::Value = serde_json::from_str(data).ok()?;
-        Some(Self {
-            footer: data["footer"].as_str()?.into(),
-            is_of_this_version: page.contains(&format!(r#"content="Burette {VERSION}""#)),
-            data,
-            text: without_entities(between("<pre>", "</pre>").unwrap_or_default()),
-        })
-    }
 }
 
 /// The modules as one. For this, each import is one line, and top-level names are unique.

@@ -156,13 +156,11 @@ pub fn of_score(score: &Score, peers: &[&QualityRow]) -> Vec<Caution> {
     let (eval, row) = (score.copies[0].eval, &score.row);
     let card_grader = dataset::card_grader(eval.dataset).filter(|_| eval.protocol.is_generated());
     let engines = BTreeSet::from_iter(peers.iter().flat_map(|row| engines(row)));
-    let ran_on_gpu = !row.imported && !row.weights_unseen && row.backend_kinds() != ["CPU"].into();
+    let ran_on_gpu = row.engine.starts_with("llama-cpp") && row.backend_kinds() != ["CPU"].into();
     let cautions = [
         match row.cpu_check {
             CpuCheck::BrokenOnCpu => Some(Kind::BrokenOnCpu.with("broken on a CPU")),
-            CpuCheck::NotChecked if ran_on_gpu && row.replayable => {
-                Some(Kind::Unchecked.with("not checked"))
-            }
+            CpuCheck::NotChecked if ran_on_gpu => Some(Kind::Unchecked.with("not checked")),
             _ => None,
         },
         score.against_baseline.clone(),

@@ -1,4 +1,4 @@
-//! A table that is kept in a file: the whole of it, or the part between two markers.
+//! A table that is kept in a file: the whole file, the part between two markers, or a report.
 
 use std::ops::Range;
 use std::path::Path;
@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use similar::TextDiff;
 
+use super::shown::without_entities;
 use crate::input::{read_text, unix_line_ends};
 use crate::util::files;
 
@@ -62,6 +63,34 @@ impl StoredTable {
             diff.unified_diff()
                 .header(&path.display().to_string(), "current")
                 .to_string()
+        })
+    }
+}
+
+/// What a stored report holds. All of it is untrusted.
+pub struct StoredPage {
+    pub footer: String,
+    pub is_of_this_version: bool,
+    pub data: serde_json::Value,
+    /// The tables that a browser without JavaScript shows.
+    pub text: String,
+}
+
+impl StoredPage {
+    /// `None` if `page` is no report.
+    pub fn parse(page: &str) -> Option<Self> {
+        let between = |start: &str, end: &str| Some(page.split_once(start)?.1.split_once(end)?.0);
+        let data = between(r#"<script id="data" type="application/json">"#, "</script>")?;
+        let data: serde_json::Value = serde_json::from_str(data).ok()?;
+        Some(Self {
+            footer: data["footer"].as_str()?.into(),
+            is_of_this_version: page.contains(concat!(
+                "content=\"Burette ",
+                env!("CARGO_PKG_VERSION"),
+                "\""
+            )),
+            data,
+            text: without_entities(between("<pre>", "</pre>").unwrap_or_default()),
         })
     }
 }

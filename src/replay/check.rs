@@ -1,26 +1,14 @@
 //! The CPU's check of a back end: it computes a sample of attempts again, one sequence at a time.
-//! docs/gpu.md has the measurements behind the limits.
 
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Gaps, Gauge, Sample, cache_noise, replay_response};
+use super::{Gaps, Gauge, RoundingLimit, Sample, replay_response};
 use crate::engine::sampler::are_finite;
 use crate::engine::{Backend, Forcer};
 use crate::schema::{Attempt, CheckFigures, CpuCheck, Eval, Generation, Item, Method};
 use crate::stats::Softmax;
-
-/// Rounding does not explain an attempt whose n tokens have a mean gap above MEAN + SINGLE ÷ n. The
-/// gap of a log-probability is in nats, and that of a response's token is its margin.
-const LOGPROB_LIMITS: Limits = Limits {
-    mean: 0.6,
-    single: 4.0,
-};
-const MARGIN_LIMITS: Limits = Limits {
-    mean: 0.3,
-    single: 4.0,
-};
 
 /// Garbage cannot predict real text. So where the CPU fits the text worse by so many nats a token,
 /// and does little better than guessing among a thousand tokens, the garbage is the CPU's.
@@ -36,11 +24,6 @@ const CHEAP_WORK: u64 = 15_000_000_000;
 /// No attempt is begun whose prompt is longer than this, unless the model is small enough.
 const LONGEST_PROMPT: usize = 4096;
 const HEAVY_WORK: u64 = 40_000_000_000_000;
-
-struct Limits {
-    mean: f64,
-    single: f64,
-}
 
 pub enum Checked {
     /// The outcome is `NotChecked` if every prompt was too long.
@@ -70,6 +53,7 @@ pub fn check(
     let parameters = eval.artifact.facts.parameters.max(1);
     let mut comparer = Comparer {
         cpu,
+        eval,
         generation: &eval.protocol.generation,
         forcer: cpu.forcer(&eval.protocol.generation)?,
         longest_prompt: LONGEST_PROMPT.max((HEAVY_WORK / parameters) as usize),
@@ -119,6 +103,7 @@ pub fn check(
 
 struct Comparer<'a> {
     cpu: &'a dyn Backend,
+    eval: &'a Eval<'a>,
     generation: &'a Generation,
     forcer: Box<dyn Forcer + 'a>,
     longest_prompt: usize,
@@ -152,7 +137,7 @@ impl Comparer<'_> {
         Ok(Some(Compared {
             read_tokens: prompt.tokens.len() + attempt.tokens.len().min(self.most_tokens),
             gap: replayed.margins.mean(),
-            limit: self.limit(&MARGIN_LIMITS, replayed.margins.tokens as usize),
+            limit: RoundingLimit::MARGINS.of(self.eval, replayed.margins.tokens as usize),
             is_ruined: replayed.is_ruined,
         }))
     }
@@ -170,7 +155,7 @@ impl Comparer<'_> {
         let tokens = &tokens[..tokens.len().min(self.most_tokens)];
         let again = logprobs(&mut *self.forcer, &tokenized.context, tokens)?;
         let gaps = Gaps::between(stored.logprobs.iter().zip(again.iter().flatten()));
-        let limit = self.limit(&LOGPROB_LIMITS, gaps.tokens());
+        let limit = RoundingLimit::LOGPROBS.of(self.eval, gaps.tokens());
         let is_guessing = |again: &Vec<f32>| {
             let nats = -f64::from(again.iter().sum::<f32>()) / again.len() as f64;
             // An option may rightly be most unlikely, so only a text tells.
@@ -182,11 +167,6 @@ impl Comparer<'_> {
             limit,
             is_ruined: again.as_ref().is_none_or(is_guessing),
         }))
-    }
-
-    fn limit(&self, limits: &Limits, tokens: usize) -> f64 {
-        // The limits are wide already, so a four-bit cache needs less than its whole factor.
-        (limits.mean + limits.single / tokens.max(1) as f64) * cache_noise(self.generation).sqrt()
     }
 }
 

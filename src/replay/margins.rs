@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
+use super::check::is_ruined;
 use crate::engine::sampler::{Sampler, are_finite};
 use crate::schema::Generation;
 use crate::util::hash::ItemId;
@@ -99,11 +100,11 @@ impl<'a> Gauge<'a> {
         stored: i32,
     ) -> Margins {
         let (sampler, position) = (Sampler::new(self.own, item, attempt), history[1].len());
-        let is_sound = are_finite(logits);
+        let (is_finite, is_ruined) = (are_finite(logits), is_ruined(logits));
         let logits = &*sampler.penalized(logits, history);
         let mut check = sampler.check(position, logits, stored);
-        if !is_sound {
-            // No token is ever drawn from such logits.
+        // No token is drawn from logits that are not finite, and among equal ones any would be a near miss.
+        if !is_finite || is_ruined && check.drawn != stored {
             check.margin = f64::INFINITY;
         }
         let votes = |other| {

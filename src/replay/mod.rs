@@ -2,6 +2,7 @@
 
 mod check;
 mod gaps;
+mod limits;
 mod margins;
 mod response;
 mod sample;
@@ -10,6 +11,7 @@ use crate::schema::{Generation, KvCache};
 
 pub use check::{Checked, check, is_finite_on_cpu};
 pub use gaps::Gaps;
+pub use limits::{RoundingLimit, is_coarse};
 pub use margins::{Excess, Gauge, Margins};
 pub use response::replay_response;
 pub use sample::Sample;

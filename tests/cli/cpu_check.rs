@@ -51,7 +51,7 @@ fn wrong_numbers_are_blamed_on_the_back_end_and_kept_but_never_as_results() {
         let honest = space.records("o/quality.jsonl");
         assert_eq!(honest[0]["cpu_check"], "passed");
         spoil(&space, change);
-        let refused = space.exits(2, &run);
+        let refused = space.exits(2, &format!("{run} --no-generate"));
         assert_has(
             &refused.err,
             &[

@@ -175,7 +175,7 @@ pub fn long_rope(long_factor: f32) -> crate::artifacts::gguf::Gguf {
 }
 
 #[test]
-fn the_protocols_context_alone_chooses_longropes_factors() {
+fn the_protocols_context_chooses_longropes_factors_for_responses_alone() {
     let space = Workspace::new(6);
     long_rope(8.0).write(space.path("a.gguf"));
     long_rope(1.0).write(space.path("b.gguf"));
@@ -193,7 +193,11 @@ fn the_protocols_context_alone_chooses_longropes_factors() {
                     .map(|attempt| &attempt[key])
                     .filter(|value| value[0] != Value::Null),
             );
-            assert_eq!(values[..6] != values[6..], takes_long, "{key} at {context}");
+            assert_eq!(
+                values[..6] != values[6..],
+                takes_long && key == "tokens",
+                "{key} at {context}"
+            );
         }
     }
 }
@@ -217,7 +221,7 @@ fn a_context_that_ends_before_max_tokens_is_what_the_row_and_the_table_give() {
     space.model(
         "a.gguf",
         Tiny {
-            context: 128,
+            context: 200,
             bias: vec![(EOS, -50.0)],
             ..Tiny::default()
         },
@@ -227,10 +231,10 @@ fn a_context_that_ends_before_max_tokens_is_what_the_row_and_the_table_give() {
         &format!("run --model a.gguf {SEVENS} --max-tokens 8192 --out o"),
     );
     assert_has(&printed.err, &["a higher --max-tokens changes nothing"]);
-    assert_eq!(space.records("o/quality.jsonl")[0]["context_limit"], 128);
+    assert_eq!(space.records("o/quality.jsonl")[0]["context_limit"], 200);
     let table = space.exits(0, "table o --layout release").out;
     assert!(
-        table.contains("context of 128 tokens") && !table.contains("8192"),
+        table.contains("context of 200 tokens") && !table.contains("8192"),
         "{table}"
     );
 }

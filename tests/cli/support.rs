@@ -144,6 +144,16 @@ pub fn fabricate<S: AsRef<OsStr>>(
     );
 }
 
+/// Writes the record that the CPU has checked this file of attempts, as a forger would.
+pub fn claim_check(attempts: &Path) {
+    let sha256 = crate::artifacts::sha256(fs::read(attempts).unwrap());
+    let record = json!({"format_version": 1, "attempts_sha256": sha256, "outcome": "passed"});
+    let folder = attempts.parent().unwrap().with_file_name("checks");
+    fs::create_dir_all(&folder).unwrap();
+    let path = folder.join(attempts.with_extension("json").file_name().unwrap());
+    fs::write(path, record.to_string()).unwrap();
+}
+
 pub fn json_file(path: &Path) -> Value {
     serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap()
 }

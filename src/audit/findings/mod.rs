@@ -295,6 +295,10 @@ impl Display for Findings {
                 f,
                 "\nUNDECIDED: another version of Burette laid the table out, so only its inputs and its scores were checked."
             )?,
+            Conclusion::Undecided if self.undecided == Some(Check::Replay) => write!(
+                f,
+                "\nUNDECIDED: the replay differs by more than is usual, and by no more than rounding can explain."
+            )?,
             Conclusion::Undecided => write!(
                 f,
                 "\nUNDECIDED: the scores rest on verdicts that this Burette's graders do not confirm."

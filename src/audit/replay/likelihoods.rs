@@ -11,7 +11,7 @@ use crate::audit::findings::{Check, Finding, Findings};
 use crate::audit::folder::AuditedFolder;
 use crate::engine::{Backend, Baseline, Event, ScoreRequest, Scored};
 use crate::grade::Grading;
-use crate::replay::{Gaps, cache_noise};
+use crate::replay::{Gaps, RoundingLimit, cache_noise, is_coarse};
 use crate::schema::{Attempt, Eval, Generation, Item, KvCache, TokenScores};
 use crate::stats::Statistic;
 
@@ -27,8 +27,6 @@ const STANDARD_ERRORS: f64 = 5.0;
 /// this share.
 const KL_FLOOR: f64 = 0.004;
 const KL_LIMIT: f64 = 0.15;
-/// A GPU and a CPU round activations in their own ways, which makes gaps about so many times larger.
-const OTHER_BACKEND_NOISE: f64 = 2.0;
 /// How many items have the baseline's distributions in memory at once.
 const AT_ONCE: usize = 32;
 
@@ -85,7 +83,7 @@ pub fn replay(
     let is_of_another_backend = super::is_of_another_backend(folder, file, stored, findings);
     let noise = cache_noise(generation);
     let token_noise = noise.max(if is_of_another_backend {
-        OTHER_BACKEND_NOISE
+        super::OTHER_BACKEND_NOISE
     } else {
         1.0
     });
@@ -101,14 +99,17 @@ pub fn replay(
         spread,
         tokens: gaps.tokens(),
     };
-    faults.extend(biases(file, grading, &chosen, again, &allowance));
+    let biases = biases(file, grading, &chosen, again, &allowance);
+    // Rounding moves tokens both ways, so it explains no bias.
+    let may_be_rounding = (is_of_another_backend || is_coarse(eval))
+        && biases.is_empty()
+        && gaps.mean_size() <= RoundingLimit::LOGPROBS.of(eval, gaps.tokens());
+    faults.extend(biases);
     findings.pass(
         Check::Replay,
         if faults.is_empty() { chosen.len() } else { 0 },
     );
-    faults
-        .into_iter()
-        .for_each(|fault| findings.fail(Check::Replay, fault));
+    super::judge(faults, may_be_rounding, findings);
     let figures = format!(
         "{} items of {} scored again; log-probabilities differ by {spread:.4} in the root mean square (limit {})",
         chosen.len(),

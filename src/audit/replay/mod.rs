@@ -16,13 +16,17 @@ use super::folder::AuditedFolder;
 use crate::artifact::Artifact;
 use crate::engine::{self, Backend, Detokenizer, EngineOptions, Forcer};
 use crate::render::text::one_line;
-use crate::replay::{Excess, Gauge, Margins, cache_noise, replay_response};
-use crate::schema::{Attempt, Execution, ExecutionKind, KvCache, backend_kind};
+use crate::replay::{
+    Excess, Gauge, Margins, RoundingLimit, cache_noise, is_coarse, replay_response,
+};
+use crate::schema::{
+    Attempt, CheckRecord, CpuCheck, Eval, Execution, ExecutionKind, KvCache, backend_kind,
+};
 use crate::store::layout;
 use crate::util::Reporter;
 use crate::util::hash::{ArtifactSha, FileSha, ItemId};
 
-/// A GPU and a CPU round activations in their own ways, which makes margins about so many times larger.
+/// A GPU and a CPU round activations in their own ways, which makes gaps and margins about so many times larger.
 const OTHER_BACKEND_NOISE: f64 = 2.0;
 
 pub struct ReplayRequest {
@@ -98,6 +102,10 @@ pub fn check(
         let mut chooser = Chooser::new(folder, &*backend, request);
         for (file, eval) in files {
             match request {
+                Some(_) if is_ruined_here(folder, &eval) => {
+                    let why = "its rows say that it is broken on a CPU, so replay it on a GPU";
+                    findings.leave_unchecked(Check::Replay, Finding::new(file, why));
+                }
                 _ if eval.protocol.is_generated() => chooser.read(file, eval, findings),
                 Some(_) if is_from_endpoint(folder, file) => {
                     findings.leave_unchecked(
@@ -148,6 +156,27 @@ fn is_from_endpoint(folder: &AuditedFolder, file: &str) -> bool {
     executions.any(|execution| execution.kind == ExecutionKind::Endpoint)
 }
 
+/// Whether a GPU made the attempts of a file that overflows on the CPU which is to replay them.
+fn is_ruined_here(folder: &AuditedFolder, eval: &Eval) -> bool {
+    let check = folder.inventory.json::<CheckRecord>(&layout::check(eval));
+    let mut executions = folder.executions.values();
+    check.is_ok_and(|check| check.outcome == CpuCheck::BrokenOnCpu)
+        && engine::backend_in_use() == "CPU"
+        && executions.any(|execution| backend_kind(&execution.backend) != "CPU")
+}
+
+/// Files the faults of one replay. Some models are far more sensitive to rounding than the limits
+/// suppose, so a gap that rounding can explain accuses nobody, and proves nothing either.
+fn judge(faults: Vec<Finding>, may_be_rounding: bool, findings: &mut Findings) {
+    for fault in faults {
+        if may_be_rounding {
+            findings.leave_undecided(Check::Replay, fault);
+        } else {
+            findings.fail(Check::Replay, fault);
+        }
+    }
+}
+
 /// Whether another kind of back end than this one made any of these attempts. The limits are wider
 /// then, and since the run only claims its back end, the audit says so.
 fn is_of_another_backend<'a>(
@@ -190,16 +219,18 @@ fn replay(
 ) -> Result<()> {
     let mut of_artifact = Margins::default();
     let (mut wide_faults, mut faults) = (Vec::new(), Vec::new());
-    let mut passed = 0;
+    let (mut passed, mut may_be_rounding) = (0, true);
     for of_file in chosen.chunk_by(|a, b| a.file == b.file) {
         let Chosen { file, eval, .. } = of_file[0];
         let attempts = of_file.iter().map(|chosen| &chosen.attempt);
-        let noise = match is_of_another_backend(folder, file, attempts, findings) {
-            true => OTHER_BACKEND_NOISE,
-            false => 1.0,
-        };
+        let is_of_another_backend = is_of_another_backend(folder, file, attempts, findings);
         let generation = &eval.protocol.generation;
-        let gauge = Gauge::new(generation, noise.max(cache_noise(generation)));
+        let noise = cache_noise(generation).max(if is_of_another_backend {
+            OTHER_BACKEND_NOISE
+        } else {
+            1.0
+        });
+        let gauge = Gauge::new(generation, noise);
         if eval.protocol.generation.kv_cache == KvCache::Q4 {
             let why = "with a q4_0 KV cache, honest noise is so large that a similar quant's answers can pass";
             findings.leave_unchecked(Check::Replay, Finding::new(file, why));
@@ -210,6 +241,9 @@ fn replay(
             let (replayed, fault) =
                 replay_one(&mut *forcer, backend.detokenizer()?, &gauge, chosen)?;
             passed += usize::from(replayed.passed);
+            let limit = RoundingLimit::MARGINS.of(&eval, replayed.margins.tokens as usize);
+            may_be_rounding &= (is_of_another_backend || is_coarse(&eval))
+                && noise * replayed.margins.mean() <= limit;
             in_file += replayed.margins;
             faults.extend(fault);
             findings.replayed.push(json!(replayed));
@@ -232,10 +266,7 @@ fn replay(
         Check::Replay,
         if wide_faults.is_empty() { passed } else { 0 },
     );
-    wide_faults
-        .into_iter()
-        .chain(faults)
-        .for_each(|fault| findings.fail(Check::Replay, fault));
+    judge([wide_faults, faults].concat(), may_be_rounding, findings);
     let figures = format!(
         "{} attempts, {} tokens, {} drawn differently; mean margin {:.4} (limit {:.4}), largest {:.2}",
         chosen.len(),

@@ -112,11 +112,21 @@ fn what_cannot_be_converted_faithfully_is_refused_and_nothing_is_written() {
             "im_end",
         ),
         (tensor("model.medusa.weight", 0.0), "medusa"),
-        (tensor("lm_head.weight", 1e6), "1000000"),
+        (tensor("lm_head.weight", 1e6), "convert it to BF16"),
     ] {
         let desk = Desk::new();
         checkpoint.write(&desk.path("Mini"));
-        assert_has(&convert(&desk, 2, "Mini"), &[reason, POINTER]);
+        assert_has(
+            &convert(&desk, 2, "Mini"),
+            &[
+                reason,
+                if reason.contains("BF16") {
+                    "1000000"
+                } else {
+                    POINTER
+                },
+            ],
+        );
         assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 1, "{reason}");
     }
 }

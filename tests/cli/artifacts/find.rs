@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::tiny::{Tiny, TinyFile};
 use super::{Desk, sha256_of};
-use crate::support::{assert_has, exits};
+use crate::support::{self, assert_has, exits};
 
 fn names(artifacts: &[Value]) -> Vec<&str> {
     artifacts
@@ -63,17 +63,32 @@ fn an_untouched_file_is_not_hashed_again_but_inspect_trusts_no_cache() {
     );
 
     let planted = "ab".repeat(32);
-    for entry in desk.files("cache/known", ".json") {
-        fs::write(
-            &entry,
-            fs::read_to_string(&entry).unwrap().replace(&hash, &planted),
-        )
-        .unwrap();
-    }
-    assert_eq!(
-        desk.locked(&mut desk.lock("path = 'a.gguf'"))[0]["sha256"],
-        planted
+    let entries = Vec::from_iter(
+        support::files_in(&desk.path("cache/known"))
+            .into_iter()
+            .map(|path| {
+                let json = fs::read(&path).unwrap().split_off(32);
+                (
+                    path,
+                    String::from_utf8(json).unwrap().replace(&hash, &planted),
+                )
+            }),
     );
+    // An entry begins with its own checksum, and counts only if that is right.
+    for (is_checksum_right, expected) in [(false, &hash), (true, &planted)] {
+        for (path, json) in &entries {
+            let checksum = super::sha256(if is_checksum_right { json } else { "" });
+            fs::write(
+                path,
+                [hex::decode(checksum).unwrap(), json.clone().into()].concat(),
+            )
+            .unwrap();
+        }
+        assert_eq!(
+            &desk.locked(&mut desk.lock("path = 'a.gguf'"))[0]["sha256"],
+            expected
+        );
+    }
     assert_has(
         &exits(0, desk.burette().args(["inspect", "a.gguf"])).out,
         &[&hash],

@@ -97,7 +97,7 @@ fn every_type_comes_out_under_its_label_with_sizes_that_add_up() {
 }
 
 #[test]
-fn both_formats_of_an_importance_matrix_give_the_same_bytes_and_not_those_without_one() {
+fn both_formats_of_an_importance_matrix_give_the_same_weights_and_not_those_without_one() {
     let desk = Desk::new();
     wide().write_split(&desk.path(""), "in", 2);
     write_importance(&desk, &wide(), 0.1);
@@ -106,8 +106,13 @@ fn both_formats_of_an_importance_matrix_give_the_same_bytes_and_not_those_withou
             &desk,
             0,
             &format!("in-00002-of-00002.gguf --to Q4_K{flags}"),
-        )
-        .out
+        );
+        // The header names the matrix by its hash, so only the tensors after it can be equal.
+        let size = inspect(&desk.path("q.gguf"))["tensor_bytes"]
+            .as_u64()
+            .unwrap() as usize;
+        let file = fs::read(desk.path("q.gguf")).unwrap();
+        super::sha256(&file[file.len() - size..])
     };
     assert_eq!(hash(" --imatrix i.gguf"), hash(" --imatrix i.dat"));
     assert_ne!(hash(" --imatrix i.gguf"), hash(""));

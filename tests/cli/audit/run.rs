@@ -173,6 +173,7 @@ impl Run {
             fs::create_dir_all(self.path(to).join(folder)).unwrap();
         }
         write_lines(&self.path(&name), &attempts);
+        crate::support::claim_check(&self.path(&name));
         for (name, bytes) in contents(&self.path(from).join("executions")) {
             self.write(&format!("{to}/executions/{name}"), bytes);
         }

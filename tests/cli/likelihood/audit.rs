@@ -22,10 +22,11 @@ fn forge(space: &Workspace, run: &str, edit: impl Fn(&mut Value)) {
             .filter(|attempt| attempt["artifact_sha256"] == forged)
             .for_each(&edit);
         fs::write(
-            file,
+            &file,
             String::from_iter(attempts.iter().map(|attempt| format!("{attempt}\n"))),
         )
         .unwrap();
+        support::claim_check(&file);
     }
     fs::remove_file(space.path("o/SHA256SUMS")).unwrap();
     space

@@ -141,7 +141,8 @@ fn settings_that_a_method_does_not_read_split_no_protocol() {
             )
             .out
     };
-    let unread = "--temperature 1 --seed 4 --max-tokens 9 --repeats 5 --window 16 --thinking on --stop x --baseline a";
+    let unread =
+        "--temperature 1 --seed 4 --max-tokens 9 --repeats 5 --window 16 --stop x --baseline a";
     assert_eq!(
         hash("a", "--method cloze"),
         hash("b", &format!("--method Cloze {unread}"))

@@ -259,5 +259,5 @@ fn the_release_layout_keeps_its_bytes() {
     command.args(
         "table finished --baseline a.gguf --devices inputs/devices.csv --format md".split(' '),
     );
-    insta::assert_snapshot!("release_layout_1", support::exits(0, &mut command).out);
+    insta::assert_snapshot!("release_layout_2", support::exits(0, &mut command).out);
 }

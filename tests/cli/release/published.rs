@@ -81,7 +81,7 @@ fn one_command_catches_a_changed_digit_in_the_readme_a_device_file_and_a_run() {
     while_changed(&space, "README.md", "burette table", "burette run", || {
         assert_has(&space.exits(2, AUDIT).err, &["the command in the footer"])
     });
-    while_changed(&space, "README.md", "layout 1)", "layout 2)", || {
+    while_changed(&space, "README.md", "layout 2)", "layout 3)", || {
         assert_has(&space.exits(2, AUDIT).err, &["install a newer Burette"])
     });
     assert_has(
