@@ -20,8 +20,7 @@ const FEWEST_REPEATS: usize = 6;
 /// A free answer has more forms than a letter, so this many of the commonest count together.
 const COMMON_FREE_ANSWERS: usize = 3;
 
-const ON_A_CPU: &str =
-    "its numbers overflow or are ruined on a CPU, though not on the GPU that scored it";
+const ON_A_CPU: &str = "its numbers overflow on a CPU";
 
 /// Says why the artifact of `pairing` is broken, if it is. `items` are all those of the dataset.
 pub fn find(pairing: &Pairing, items: &[Item]) -> Result<Option<String>> {

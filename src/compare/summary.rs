@@ -82,7 +82,8 @@ impl Comparison {
                 row.retention_low,
                 row.retention_high.unwrap_or(f64::INFINITY)
             );
-            let tested = |cell: String| (!row.has_too_few_items).then_some(cell);
+            let tested =
+                |cell: String| (!row.has_too_few_items && row.broken.is_none()).then_some(cell);
             let cells = [
                 self.artifact(row),
                 format!("{:.2}", row.bits_per_weight),
@@ -92,7 +93,9 @@ impl Comparison {
                 row.figure(row.baseline_score),
                 row.figure(row.score),
                 row.signed(row.difference),
-                if row.has_too_few_items {
+                if row.broken.is_some() {
+                    "broken".into()
+                } else if row.has_too_few_items {
                     TOO_FEW_ITEMS.into()
                 } else {
                     format!(

@@ -66,7 +66,7 @@ impl Kind {
                 "broken: the file's predictions are far from the baseline's, or its answers hardly vary; burette compare says which."
             }
             Self::BrokenOnCpu => {
-                "broken on a CPU: the file gave this score on a GPU, and its numbers are ruined on a CPU."
+                "broken on a CPU: the file's numbers overflow there, whatever a GPU makes of it."
             }
             Self::Unchecked => {
                 "not checked: no CPU has confirmed what the GPU computed; burette verify --replay does that."

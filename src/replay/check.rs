@@ -170,8 +170,12 @@ impl Comparer<'_> {
     }
 }
 
-/// Returns `None` if any of the logits are ruined.
-fn logprobs(forcer: &mut dyn Forcer, context: &[i32], tokens: &[i32]) -> Result<Option<Vec<f32>>> {
+/// Scores one sequence alone. Returns `None` if any of the logits are ruined.
+pub fn logprobs(
+    forcer: &mut dyn Forcer,
+    context: &[i32],
+    tokens: &[i32],
+) -> Result<Option<Vec<f32>>> {
     let mut logprobs = Vec::new();
     forcer.begin(context, tokens)?;
     while let Some(rows) = forcer.next_rows()? {

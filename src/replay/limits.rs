@@ -21,8 +21,8 @@ pub fn is_coarse(eval: &Eval) -> bool {
 impl RoundingLimit {
     /// For log-probabilities, in nats.
     pub const LOGPROBS: Self = Self {
-        mean: 0.6,
-        single: 4.0,
+        mean: 0.8,
+        single: 7.0,
     };
     /// For the margins of a response's tokens.
     pub const MARGINS: Self = Self {

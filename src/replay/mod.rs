@@ -9,7 +9,7 @@ mod sample;
 
 use crate::schema::{Generation, KvCache};
 
-pub use check::{Checked, check, is_finite_on_cpu};
+pub use check::{Checked, check, is_finite_on_cpu, logprobs};
 pub use gaps::Gaps;
 pub use limits::{RoundingLimit, is_coarse};
 pub use margins::{Excess, Gauge, Margins};

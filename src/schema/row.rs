@@ -132,9 +132,10 @@ impl QualityRow {
         self.backend.split("; ").map(backend_kind).collect()
     }
 
-    /// `None` for a perplexity of so few items that the stored interval cannot be trusted.
+    /// `None` for a perplexity whose items are so few, or so unlike, that the stored interval says nothing.
     pub(crate) fn interval(&self) -> Option<[f64; 2]> {
-        let is_trusted = self.items >= FEWEST_ITEMS || !Metric(&self.metric).is_lower_better();
+        let is_trusted = !Metric(&self.metric).is_lower_better()
+            || self.items >= FEWEST_ITEMS && self.ci_high < 1000.0 * self.ci_low;
         is_trusted.then_some([self.ci_low, self.ci_high])
     }
 

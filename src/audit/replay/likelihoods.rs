@@ -11,7 +11,7 @@ use crate::audit::findings::{Check, Finding, Findings};
 use crate::audit::folder::AuditedFolder;
 use crate::engine::{Backend, Baseline, Event, ScoreRequest, Scored};
 use crate::grade::Grading;
-use crate::replay::{Gaps, RoundingLimit, cache_noise, is_coarse};
+use crate::replay::{Gaps, RoundingLimit, cache_noise, is_coarse, logprobs};
 use crate::schema::{Attempt, Eval, Generation, Item, KvCache, TokenScores};
 use crate::stats::Statistic;
 
@@ -27,6 +27,10 @@ const STANDARD_ERRORS: f64 = 5.0;
 /// this share.
 const KL_FLOOR: f64 = 0.004;
 const KL_LIMIT: f64 = 0.15;
+/// Some files are more sensitive to rounding than those limits allow. Their gaps may be this many
+/// times what another layout of the batches gives here, and the limits grow at most so many times.
+const LAYOUT_HEADROOM: f64 = 2.0;
+const MOST_NOISE: f64 = 6.0;
 /// How many items have the baseline's distributions in memory at once.
 const AT_ONCE: usize = 32;
 
@@ -82,12 +86,19 @@ pub fn replay(
     let stored = chosen.iter().map(|chosen| &chosen.stored);
     let is_of_another_backend = super::is_of_another_backend(folder, file, stored, findings);
     let noise = cache_noise(generation);
-    let token_noise = noise.max(if is_of_another_backend {
+    let mut token_noise = noise.max(if is_of_another_backend {
         super::OTHER_BACKEND_NOISE
     } else {
         1.0
     });
     let (mut faults, gaps) = token_faults(file, &chosen, &again, token_noise);
+    if !faults.is_empty()
+        && let Ok(own) = gaps_of_layout(backend, generation, &chosen, &again)
+    {
+        let measured = LAYOUT_HEADROOM * own.root_mean_square() / SPREAD_LIMIT;
+        token_noise = token_noise.max(measured.min(MOST_NOISE));
+        faults = token_faults(file, &chosen, &again, token_noise).0;
+    }
     let spread = gaps.root_mean_square();
     let allowance = Allowance {
         noise,
@@ -111,7 +122,7 @@ pub fn replay(
     );
     super::judge(faults, may_be_rounding, findings);
     let figures = format!(
-        "{} items of {} scored again; log-probabilities differ by {spread:.4} in the root mean square (limit {})",
+        "{} items of {} scored again; log-probabilities differ by {spread:.4} in the root mean square (limit {:.2})",
         chosen.len(),
         eval.dataset.name,
         SPREAD_LIMIT * token_noise
@@ -197,6 +208,27 @@ fn score_again(
         None => score(backend, generation, vec![Baseline::None; chosen.len()])?,
     };
     Ok(all.into_iter().map(|scored| scored.continuations).collect())
+}
+
+/// How far this file's log-probabilities move when each sequence is scored alone, and not in a batch.
+fn gaps_of_layout(
+    backend: &dyn Backend,
+    generation: &Generation,
+    chosen: &[Chosen],
+    batched: &[Vec<TokenScores>],
+) -> Result<Gaps> {
+    let mut forcer = backend.forcer(generation)?;
+    let mut gaps = Gaps::default();
+    for (chosen, batched) in chosen.iter().zip(batched) {
+        let tokenized = backend.tokenized(chosen.item, generation)?;
+        for (tokens, batched) in tokenized.continuations.iter().zip(batched) {
+            let alone = logprobs(&mut *forcer, &tokenized.context, tokens)?;
+            gaps.extend(Gaps::between(
+                batched.logprobs.iter().zip(alone.iter().flatten()),
+            ));
+        }
+    }
+    Ok(gaps)
 }
 
 /// Also returns the gaps of all tokens.

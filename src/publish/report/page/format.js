@@ -40,9 +40,9 @@ export function scoreFigure(row, value) {
   return isPerplexity(row) ? perplexity(value) : `${points(value)}%`;
 }
 
-/** A perplexity of fewer than five items has no interval that can be trusted. @param {{ metric: string, items: number }} row */
-export function hasInterval(row) {
-  return !isPerplexity(row) || row.items >= 5;
+/** A perplexity has no interval if its items are too few or too unlike. @param {{ metric: string, items: number, ci_low?: number, ci_high?: number }} row */
+export function hasInterval({ metric, items, ci_low: low = 1, ci_high: high = 1 }) {
+  return !isPerplexity({ metric }) || (items >= 5 && high < 1000 * low);
 }
 
 /** The ends of a score's interval, or the score twice if it has none. @param {{ metric: string, items: number, score: number, ci_low: number, ci_high: number }} row */
