@@ -57,6 +57,9 @@ pub trait Forcer {
     /// Starts on a continuation and prefills its prompt.
     fn begin(&mut self, prompt: &[i32], tokens: &[i32]) -> Result<()>;
 
+    /// From now on feeds a continuation one token at a time, as generation does.
+    fn feed_singly(&mut self);
+
     /// One row of logits for each of the next tokens, until there are none.
     fn next_rows(&mut self) -> Result<Option<Vec<&[f32]>>>;
 }

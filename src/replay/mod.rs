@@ -6,6 +6,7 @@ mod limits;
 mod margins;
 mod response;
 mod sample;
+mod sensitivity;
 
 use crate::schema::{Generation, KvCache};
 
@@ -26,3 +27,4 @@ pub fn cache_noise(generation: &Generation) -> f64 {
         _ => 1.0,
     }
 }
+pub use sensitivity::lead_noise;

@@ -28,9 +28,8 @@ const STANDARD_ERRORS: f64 = 5.0;
 const KL_FLOOR: f64 = 0.004;
 const KL_LIMIT: f64 = 0.15;
 /// Some files are more sensitive to rounding than those limits allow. Their gaps may be this many
-/// times what another layout of the batches gives here, and the limits grow at most so many times.
+/// times what another layout of the batches gives here.
 const LAYOUT_HEADROOM: f64 = 2.0;
-const MOST_NOISE: f64 = 6.0;
 /// How many items have the baseline's distributions in memory at once.
 const AT_ONCE: usize = 32;
 
@@ -96,7 +95,7 @@ pub fn replay(
         && let Ok(own) = gaps_of_layout(backend, generation, &chosen, &again)
     {
         let measured = LAYOUT_HEADROOM * own.root_mean_square() / SPREAD_LIMIT;
-        token_noise = token_noise.max(measured.min(MOST_NOISE));
+        token_noise = token_noise.max(measured.min(super::MOST_NOISE));
         faults = token_faults(file, &chosen, &again, token_noise).0;
     }
     let spread = gaps.root_mean_square();

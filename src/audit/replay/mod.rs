@@ -11,13 +11,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::choose::{Chooser, Chosen};
-use super::findings::{Check, Finding, Findings};
+use super::findings::{Check, Conclusion, Finding, Findings};
 use super::folder::AuditedFolder;
 use crate::artifact::Artifact;
 use crate::engine::{self, Backend, Detokenizer, EngineOptions, Forcer};
 use crate::render::text::one_line;
 use crate::replay::{
-    Excess, Gauge, Margins, RoundingLimit, cache_noise, is_coarse, replay_response,
+    Excess, Gauge, Margins, RoundingLimit, cache_noise, is_coarse, lead_noise, replay_response,
 };
 use crate::schema::{
     Attempt, CheckRecord, CpuCheck, Eval, Execution, ExecutionKind, KvCache, backend_kind,
@@ -28,6 +28,10 @@ use crate::util::hash::{ArtifactSha, FileSha, ItemId};
 
 /// A GPU and a CPU round activations in their own ways, which makes gaps and margins about so many times larger.
 const OTHER_BACKEND_NOISE: f64 = 2.0;
+/// The limits on margins suit a file whose [`lead_noise`] is at most this.
+const USUAL_LEAD_NOISE: f64 = 0.2;
+/// However sensitive to rounding a file is found to be, the limits grow at most so many times.
+const MOST_NOISE: f64 = 6.0;
 
 pub struct ReplayRequest {
     /// How many attempts of each artifact.
@@ -138,7 +142,7 @@ pub fn check(
                 chosen.len(),
                 one_line(name)
             ));
-            replay(folder, &*backend, name, &chosen, findings)?;
+            findings.merge(replay_responses(folder, &*backend, name, &chosen)?);
         }
     }
     Ok(())
@@ -208,6 +212,34 @@ fn how(request: Option<&ReplayRequest>) -> String {
     }
 }
 
+/// A replay that finds faults measures how sensitive the file is, and tries again with limits to suit it.
+fn replay_responses(
+    folder: &AuditedFolder,
+    backend: &dyn Backend,
+    name: &str,
+    chosen: &[Chosen],
+) -> Result<Findings> {
+    let first = replay(folder, backend, name, chosen, 1.0)?;
+    if first.conclusion() < Conclusion::Undecided {
+        return Ok(first);
+    }
+    let own = chosen.iter().filter(|it| it.file == chosen[0].file);
+    let sequences = own.map(|it| [&it.prompt.tokens[..], &it.attempt.tokens]);
+    let measured = lead_noise(backend, &chosen[0].eval.protocol.generation, sequences)?;
+    // This is false too where the logits are not finite.
+    let is_sensitive = measured > USUAL_LEAD_NOISE;
+    if !is_sensitive {
+        return Ok(first);
+    }
+    let sensitivity = MOST_NOISE.min(measured / USUAL_LEAD_NOISE);
+    let mut second = replay(folder, backend, name, chosen, sensitivity)?;
+    let why = format!(
+        "the layout of a batch alone moves its logits by {measured:.2}, so its margins are divided by {sensitivity:.1}"
+    );
+    second.note(Check::Replay, Finding::new(name, why));
+    Ok(second)
+}
+
 /// Judges each token, each attempt, each file and the artifact: a forgery can be of any of these
 /// sizes, and is plainest among the tokens that it touched.
 fn replay(
@@ -215,21 +247,24 @@ fn replay(
     backend: &dyn Backend,
     name: &str,
     chosen: &[Chosen],
-    findings: &mut Findings,
-) -> Result<()> {
+    sensitivity: f64,
+) -> Result<Findings> {
+    let mut findings = Findings::default();
     let mut of_artifact = Margins::default();
     let (mut wide_faults, mut faults) = (Vec::new(), Vec::new());
     let (mut passed, mut may_be_rounding) = (0, true);
     for of_file in chosen.chunk_by(|a, b| a.file == b.file) {
         let Chosen { file, eval, .. } = of_file[0];
         let attempts = of_file.iter().map(|chosen| &chosen.attempt);
-        let is_of_another_backend = is_of_another_backend(folder, file, attempts, findings);
+        let is_of_another_backend = is_of_another_backend(folder, file, attempts, &mut findings);
         let generation = &eval.protocol.generation;
-        let noise = cache_noise(generation).max(if is_of_another_backend {
-            OTHER_BACKEND_NOISE
-        } else {
-            1.0
-        });
+        let noise = cache_noise(generation)
+            .max(sensitivity)
+            .max(if is_of_another_backend {
+                OTHER_BACKEND_NOISE
+            } else {
+                1.0
+            });
         let gauge = Gauge::new(generation, noise);
         if eval.protocol.generation.kv_cache == KvCache::Q4 {
             let why = "with a q4_0 KV cache, honest noise is so large that a similar quant's answers can pass";
@@ -266,7 +301,11 @@ fn replay(
         Check::Replay,
         if wide_faults.is_empty() { passed } else { 0 },
     );
-    judge([wide_faults, faults].concat(), may_be_rounding, findings);
+    judge(
+        [wide_faults, faults].concat(),
+        may_be_rounding,
+        &mut findings,
+    );
     let figures = format!(
         "{} attempts, {} tokens, {} drawn differently; mean margin {:.4} (limit {:.4}), largest {:.2}",
         chosen.len(),
@@ -277,7 +316,7 @@ fn replay(
         of_artifact.largest()
     );
     findings.note(Check::Replay, Finding::new(name, figures));
-    Ok(())
+    Ok(findings)
 }
 
 /// The attempt's figures, and its first fault.

@@ -18,6 +18,7 @@ pub struct SlotForcer<'m> {
     /// The prompt and all of the attempt but its last token, which predicts nothing.
     input: Vec<i32>,
     fed: usize,
+    chunk: usize,
 }
 
 impl<'m> SlotForcer<'m> {
@@ -28,6 +29,7 @@ impl<'m> SlotForcer<'m> {
             slots: None,
             input: Vec::new(),
             fed: 0,
+            chunk: CHUNK,
         }
     }
 }
@@ -64,6 +66,10 @@ impl Forcer for SlotForcer<'_> {
         Ok(())
     }
 
+    fn feed_singly(&mut self) {
+        self.chunk = 1;
+    }
+
     fn next_rows(&mut self) -> Result<Option<Vec<&[f32]>>> {
         let Some(slots) = self.slots.as_mut().filter(|_| self.fed < self.input.len()) else {
             return Ok(None);
@@ -73,7 +79,7 @@ impl Forcer for SlotForcer<'_> {
             .iter()
             .enumerate()
             .skip(self.fed)
-            .take(CHUNK.min(slots.batch_size));
+            .take(self.chunk.min(slots.batch_size));
         let rows = chunk.map(|(position, &token)| slots.feed(0, position, token, true));
         let rows = rows.collect::<Result<Vec<_>>>()?;
         self.fed += rows.len();
