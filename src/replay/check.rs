@@ -20,7 +20,7 @@ const MOST_TOKENS: usize = 2048;
 /// Where the CPU did the eval too, the check takes its time from the job, and reads only this share
 /// of the eval's tokens, or as many as this product of tokens and parameters allows.
 const SHARE_ON_CPU: f64 = 0.02;
-const CHEAP_WORK: u64 = 15_000_000_000;
+const CHEAP_WORK: u64 = 3_000_000_000;
 /// No attempt is begun whose prompt is longer than this, unless the model is small enough.
 const LONGEST_PROMPT: usize = 4096;
 const HEAVY_WORK: u64 = 40_000_000_000_000;
