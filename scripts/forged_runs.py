@@ -14,7 +14,7 @@ EXECUTION: Record = {
     "kind": "in-process",
     "engine": "none",
     "measured_on": "nothing",
-    "backend": "none",
+    "backend": "CPU",
     "settings": {},
 }
 
