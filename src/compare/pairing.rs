@@ -36,6 +36,13 @@ impl<'a> Pairing<'a> {
         self.items() < self.other.eval.protocol.items
     }
 
+    /// Whether the KL divergence of either side leaves out what a quantized KV cache loses.
+    pub fn kl_hides_cache(&self) -> bool {
+        [self.baseline, self.other]
+            .iter()
+            .any(|side| side.eval.protocol.generation.kl_hides_cache())
+    }
+
     /// The protocol whose grader judges both.
     pub fn newer_protocol(&self) -> &'a Protocol {
         std::cmp::max_by_key(

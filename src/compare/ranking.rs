@@ -154,13 +154,12 @@ fn correct_p_values(tested: &mut [Tested]) {
     }
 }
 
-fn test(
+/// The baseline's scores on each dataset of the field, and then each artifact's.
+fn read_sides(
     field: &[Vec<&Pairing>],
-    contrast: &Contrast,
     items: &ItemsByDataset,
-    broken: &HashSet<ArtifactSha>,
     question: &Question,
-) -> Result<Tested> {
+) -> Result<Vec<Vec<Scores>>> {
     let read = |pairing: &Pairing, entry: &StoredEval| {
         let protocol = pairing.newer_protocol();
         let metric = question
@@ -181,6 +180,17 @@ fn test(
                 .collect::<Result<_>>()?,
         );
     }
+    Ok(sides)
+}
+
+fn test(
+    field: &[Vec<&Pairing>],
+    contrast: &Contrast,
+    items: &ItemsByDataset,
+    broken: &HashSet<ArtifactSha>,
+    question: &Question,
+) -> Result<Tested> {
+    let sides = read_sides(field, items, question)?;
     let (metric, is_pooled) = (sides[0][0].metric, field[0].len() > 1);
     let evidence = |a: usize, b: usize| {
         let items = sides[a]

@@ -93,18 +93,14 @@ impl ComparisonRow {
         pooled: bool,
         question: &Question,
     ) -> Self {
-        let (eval, baseline, metric) = (
-            pairing.other.eval,
-            pairing.baseline.eval.artifact,
-            Metric(scores.metric),
-        );
+        let eval = pairing.other.eval;
+        let baseline = pairing.baseline.eval.artifact;
+        let metric = Metric(scores.metric);
         let evidence = Evidence::new(items, scores, question.scope, pairing.is_partial());
         let (baseline_score, score) = evidence.scores();
-        let (difference, retention, p_value) = (
-            evidence.difference(),
-            gate::retention(&evidence, metric),
-            evidence.p_value(),
-        );
+        let difference = evidence.difference();
+        let retention = gate::retention(&evidence, metric);
+        let p_value = evidence.p_value();
         let (ratio, gained) = if metric.is_lower_better() {
             (baseline_score / score, baseline_score - score)
         } else {
@@ -159,10 +155,7 @@ impl ComparisonRow {
             broken: None,
             backend: scores.backend.clone(),
             has_too_few_items: evidence.has_too_few_items(),
-            hides_cache: metric.measures() == Measures::Closeness
-                && [pairing.baseline, pairing.other]
-                    .iter()
-                    .any(|side| side.eval.protocol.generation.kl_hides_cache()),
+            hides_cache: metric.measures() == Measures::Closeness && pairing.kl_hides_cache(),
             is_in_pool: false,
             is_credit: scores.average == Average::Credit,
         };

@@ -57,7 +57,7 @@ pub trait Forcer {
     /// Starts on a continuation and prefills its prompt.
     fn begin(&mut self, prompt: &[i32], tokens: &[i32]) -> Result<()>;
 
-    /// From now on feeds a continuation one token at a time, as generation does.
+    /// From now on feeds a prompt's first tokens and its continuation one at a time, which rounds otherwise.
     fn feed_singly(&mut self);
 
     /// One row of logits for each of the next tokens, until there are none.

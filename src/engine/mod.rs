@@ -63,8 +63,10 @@ pub struct EngineOptions {
     /// The GPUs to use, as indices into [`gpus`]; by default all.
     pub gpus: Option<Vec<usize>>,
     /// How many artifacts run at once and share the host's memory, if several do.
+    #[cfg_attr(not(feature = "engine"), expect(dead_code))]
     pub lanes: usize,
     /// Whether to use ggml's own kernels alone, on weights that are not repacked.
+    #[cfg_attr(not(feature = "engine"), expect(dead_code))]
     pub is_reference: bool,
 }
 

@@ -20,6 +20,7 @@ pub struct SquaredInputs {
 }
 
 /// The value of a GGUF key.
+#[cfg_attr(not(feature = "engine"), expect(dead_code))]
 pub enum KeyValue {
     Number(i64),
     Text(String),
@@ -49,6 +50,7 @@ impl Types {
     }
 }
 
+#[cfg_attr(not(feature = "engine"), expect(dead_code))]
 pub struct Quantization<'a> {
     pub input: &'a Path,
     pub types: &'a Types,

@@ -98,17 +98,7 @@ pub fn replay(
         token_noise = token_noise.max(measured.min(super::MOST_NOISE));
         faults = token_faults(file, &chosen, &again, token_noise).0;
     }
-    let spread = gaps.root_mean_square();
-    let allowance = Allowance {
-        noise,
-        rounding_nats: if is_of_another_backend {
-            spread * spread
-        } else {
-            0.0
-        },
-        spread,
-        tokens: gaps.tokens(),
-    };
+    let allowance = Allowance::new(noise, &gaps, is_of_another_backend);
     let biases = biases(file, grading, &chosen, again, &allowance);
     // Rounding moves tokens both ways, so it explains no bias.
     let may_be_rounding = (is_of_another_backend || is_coarse(eval))
@@ -121,9 +111,10 @@ pub fn replay(
     );
     super::judge(faults, may_be_rounding, findings);
     let figures = format!(
-        "{} items of {} scored again; log-probabilities differ by {spread:.4} in the root mean square (limit {:.2})",
+        "{} items of {} scored again; log-probabilities differ by {:.4} in the root mean square (limit {:.2})",
         chosen.len(),
         eval.dataset.name,
+        allowance.spread,
         SPREAD_LIMIT * token_noise
     );
     findings.note(Check::Replay, Finding::new(&eval.artifact.name, figures));
@@ -295,6 +286,16 @@ struct Allowance {
 }
 
 impl Allowance {
+    fn new(noise: f64, gaps: &Gaps, is_of_another_backend: bool) -> Self {
+        let spread = gaps.root_mean_square();
+        Self {
+            noise,
+            rounding_nats: f64::from(is_of_another_backend) * spread * spread,
+            spread,
+            tokens: gaps.tokens(),
+        }
+    }
+
     /// `figure` is the replay's. Returns `None` for a metric that is not checked.
     fn of(&self, metric: &str, figure: f64) -> Option<f64> {
         let rounding = self.rounding_nats;

@@ -95,10 +95,8 @@ pub fn check(
                 continue;
             }
             (None, Some(_)) => {
-                findings.leave_unchecked(
-                    Check::Replay,
-                    Finding::new(name, "is not under --artifacts"),
-                );
+                let why = "is not under --artifacts";
+                findings.leave_unchecked(Check::Replay, Finding::new(name, why));
                 continue;
             }
             (None, None) => continue,
@@ -112,10 +110,8 @@ pub fn check(
                 }
                 _ if eval.protocol.is_generated() => chooser.read(file, eval, findings),
                 Some(_) if is_from_endpoint(folder, file) => {
-                    findings.leave_unchecked(
-                        Check::Replay,
-                        Finding::new(file, "came from a server by its URL"),
-                    );
+                    let why = "came from a server by its URL";
+                    findings.leave_unchecked(Check::Replay, Finding::new(file, why));
                 }
                 Some(request) => {
                     let baseline = eval.protocol.generation.baseline;

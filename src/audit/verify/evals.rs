@@ -117,17 +117,12 @@ fn check_file(
             }
         };
         let verdicts = verdicts.filter(|_| has_all).unwrap_or_default();
+        let check = read_check(folder, eval, &mut findings);
         let expected = match scope.items {
             _ if !eval.protocol.has_grader() => Expected::NoRow,
             [] => Expected::NoRow,
-            _ => row(
-                folder,
-                eval,
-                scope,
-                &verdicts,
-                read_check(folder, eval, &mut findings),
-            )
-            .map_or(Expected::Unknown, |row| Expected::Row(Box::new(row))),
+            _ => row(folder, eval, scope, &verdicts, check)
+                .map_or(Expected::Unknown, |row| Expected::Row(Box::new(row))),
         };
         let item_means = item_means(&verdicts, scope.repeats);
         redone.push((

@@ -10,6 +10,7 @@ use crate::schema::KvCache;
 
 /// Rows of logits at a time: 77 MB with a vocabulary of 150,000.
 const CHUNK: usize = 128;
+const SINGLE_PROMPT_TOKENS: usize = 9;
 
 pub struct SlotForcer<'m> {
     model: &'m Model,
@@ -60,7 +61,17 @@ impl Forcer for SlotForcer<'_> {
             None => Slots::open(self.model, self.kv_cache, shape)?,
         };
         slots.clear(0)?;
-        slots.prefill(0, 0, &prompt[..prompt.len() - 1])?;
+        // Another rounding of the first tokens reaches all later ones, so the rest can stay a batch.
+        let singly = if self.chunk == 1 {
+            SINGLE_PROMPT_TOKENS
+        } else {
+            0
+        };
+        let (first, rest) = prompt[..prompt.len() - 1].split_at(singly.min(prompt.len() - 1));
+        for (position, &token) in first.iter().enumerate() {
+            slots.prefill(0, position, &[token])?;
+        }
+        slots.prefill(0, first.len(), rest)?;
         self.fed = prompt.len() - 1;
         self.slots = Some(slots);
         Ok(())

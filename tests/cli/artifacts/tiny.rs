@@ -26,12 +26,17 @@ impl TinyFile for Tiny {
 /// A model whose activations pass 65,504, which is the largest number in F16, as Granite's do.
 pub fn overflowing() -> Gguf {
     let mut file = Tiny::default().gguf();
-    let is_scaled =
-        |name: &str| name.starts_with("blk.0.ffn_gate") || name.starts_with("blk.0.ffn_up");
-    for tensor in file.tensors.iter_mut().filter(|it| is_scaled(&it.name)) {
-        for value in tensor.data.as_chunks_mut().0 {
-            *value = (300.0 * f32::from_le_bytes(*value)).to_le_bytes();
-        }
+    for name in ["blk.0.ffn_gate", "blk.0.ffn_up"] {
+        scale_tensors(&mut file, name, 300.0);
     }
     file
+}
+
+/// Multiplies the F32 tensors that have `part` in their name.
+pub fn scale_tensors(file: &mut Gguf, part: &str, factor: f32) {
+    for tensor in file.tensors.iter_mut().filter(|it| it.name.contains(part)) {
+        for value in tensor.data.as_chunks_mut().0 {
+            *value = (factor * f32::from_le_bytes(*value)).to_le_bytes();
+        }
+    }
 }

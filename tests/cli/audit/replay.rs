@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::run::{Run, text};
-use crate::artifacts::tiny::{EOS, SHAPES, Tiny};
+use super::run::{Run, json_sha256, text};
+use crate::artifacts::tiny::{EOS, SHAPES, Tiny, TinyFile, scale_tensors};
 use crate::support::{self, assert_has};
 use crate::workspace::{SEVENS, Workspace};
 
@@ -69,6 +69,52 @@ fn answers_of_another_model_seed_or_temperature_pass_every_hash_and_fail_replay(
         );
         run.fails(&format!("{out} {REPLAY}"), &["attempts/", "the answers of"]);
     }
+}
+
+#[test]
+fn a_claim_of_another_back_end_makes_a_small_gap_undecided_and_excuses_no_large_one() {
+    let run = generated(30);
+    run.model("b.gguf", Tiny::seeded(1));
+    let mut execution = support::json_file(&support::files_in(&run.path("o/executions"))[0]);
+    execution["backend"] = json!("Vulkan");
+    let id = &json_sha256(&execution)[..12];
+    run.write(&format!("o/executions/{id}.json"), execution.to_string());
+    for (out, job, code, conclusion) in [
+        ("same", job("a.gguf", ""), 0, "was made on Vulkan"),
+        ("near", job("a.gguf", "--temperature 0.5"), 3, "UNDECIDED"),
+        ("far", job("b.gguf", ""), 1, "FAILED: replay"),
+    ] {
+        run.refile("o", out, &job, |attempts| {
+            attempts
+                .iter_mut()
+                .for_each(|it| it["execution"] = json!(id));
+        });
+        assert_has(
+            &run.exits(code, &format!("verify {out} {REPLAY}")).out,
+            &[conclusion],
+        );
+    }
+}
+
+#[test]
+fn an_honest_run_of_a_file_that_is_sensitive_to_rounding_passes() {
+    let run = Run(Workspace::new(0));
+    let mut file = Tiny {
+        width: 256,
+        layers: Some(16),
+        ..Tiny::default()
+    }
+    .gguf();
+    // Sharp attention magnifies what each layer rounds, past the limits that suit most models.
+    scale_tensors(&mut file, "attn_q", 2.5);
+    file.write(run.path("a.gguf"));
+    run.exits(0, "quantize a.gguf --to Q4_K_M --out q.gguf");
+    let sets = "--dataset starter-cloze --dataset starter-math --limit 32 --max-tokens 40";
+    run.exits(
+        0,
+        &format!("run --model q.gguf {sets} --threads 1 --parallel 1 --out o"),
+    );
+    run.exits(0, &format!("verify o {REPLAY} --strict"));
 }
 
 #[test]
