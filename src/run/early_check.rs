@@ -1,4 +1,4 @@
-//! The CPU's first check of a back end, soon after it begins, so that a bad one costs minutes and not hours.
+//! The CPU's checks of a back end while it works, so that a bad one costs minutes and not hours.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{Scope, ScopedJoinHandle};
@@ -10,16 +10,20 @@ use super::cpu_check::{CheckSetup, Sampled};
 use crate::engine;
 use crate::schema::Eval;
 
-/// The check is due after so long, or after so many tokens. Shorter work has only the check at its end.
+/// The first check is due after so long, or after so many tokens. Shorter work has only the check at its end.
 const DUE_AFTER: Duration = Duration::from_secs(30);
 const DUE_AFTER_TOKENS: u64 = 200_000;
+/// An overflow may need an input that has not come yet, so each further check is due this many times later.
+const GROWTH: u32 = 8;
 
 pub struct EarlyCheck<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
-    /// `None` once the check has begun.
+    /// `None` where the CPU cannot check this work.
     setup: Option<CheckSetup<'env>>,
     began: Instant,
     tokens: u64,
+    due_after: Duration,
+    due_after_tokens: u64,
     running: Option<ScopedJoinHandle<'scope, Result<()>>>,
     is_cancelled: &'env AtomicBool,
 }
@@ -35,6 +39,8 @@ impl<'scope, 'env> EarlyCheck<'scope, 'env> {
             setup,
             began: Instant::now(),
             tokens: 0,
+            due_after: DUE_AFTER,
+            due_after_tokens: DUE_AFTER_TOKENS,
             running: None,
             is_cancelled,
         }
@@ -47,14 +53,15 @@ impl<'scope, 'env> EarlyCheck<'scope, 'env> {
         samples: impl FnOnce() -> Result<Vec<(Eval<'env>, Sampled)>>,
     ) -> Result<()> {
         self.tokens += u64::from(tokens);
-        let is_due = self.tokens >= DUE_AFTER_TOKENS || self.began.elapsed() >= DUE_AFTER;
+        let is_due = self.tokens >= self.due_after_tokens || self.began.elapsed() >= self.due_after;
         let mut must_wait = false;
-        if let Some(setup) = self.setup.filter(|_| is_due) {
+        if let Some(setup) = self.setup.filter(|_| is_due && self.running.is_none()) {
             let samples = samples()?;
             if samples.is_empty() {
                 return Ok(());
             }
-            self.setup = None;
+            self.due_after = self.began.elapsed().max(DUE_AFTER) * GROWTH;
+            self.due_after_tokens = self.tokens.max(DUE_AFTER_TOKENS) * u64::from(GROWTH);
             let is_cancelled = self.is_cancelled;
             self.running = Some(self.scope.spawn(move || {
                 let checker = setup.checker();
