@@ -97,8 +97,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let mut older = None;
     let (text, cautions) = if is_release {
         let release = Release::new(&folders, &pairs, &request)?;
-        if let Some(path) = &args.check {
-            older = check_older_layout(path, &args.inputs.folders, &release)?;
+        if let Some((stored, path)) = stored.as_ref().zip(args.check.as_ref()) {
+            older = check_older_layout(stored, path, &args.inputs.folders, &release)?;
         }
         release.warn_of_unpaired(&Terminal);
         warn_of_each(
@@ -145,17 +145,17 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
 /// Audits a table of an older layout, whose lines cannot be compared. Returns `None` for any other.
 fn check_older_layout(
+    stored: &StoredTable,
     path: &Path,
     runs: &[PathBuf],
     release: &Release,
 ) -> Result<Option<Conclusion>> {
-    let stored = StoredTable::read(path)?;
     let Some(claims) = Claims::parse(&stored.text)?.filter(|claims| claims.has_older_layout) else {
         return Ok(None);
     };
     let published = Published {
         path,
-        stored,
+        stored: stored.clone(),
         claims,
         runs: runs.into(),
         make_again: &|| release.render(Format::Md),

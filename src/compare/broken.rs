@@ -20,13 +20,11 @@ const FEWEST_REPEATS: usize = 6;
 /// A free answer has more forms than a letter, so this many of the commonest count together.
 const COMMON_FREE_ANSWERS: usize = 3;
 
-const ON_A_CPU: &str = "its numbers overflow on a CPU";
-
 /// Says why the artifact of `pairing` is broken, if it is. `items` are all those of the dataset.
 pub fn find(pairing: &Pairing, items: &[Item]) -> Result<Option<String>> {
     let check = pairing.other.folder.check(&pairing.other.eval)?;
     if check.is_some_and(|check| check.outcome == CpuCheck::BrokenOnCpu) {
-        return Ok(Some(ON_A_CPU.into()));
+        return Ok(Some("its numbers overflow on a CPU".into()));
     }
     // Another setting, such as a limit of one token, can do all this to a sound file.
     if pairing.setting.is_some() {
@@ -56,7 +54,7 @@ fn first_attempts<'a>(
 }
 
 fn far_likelihoods(pairing: &Pairing, sample: &[Item]) -> Result<Option<String>> {
-    let (mut far, mut near) = (0, 0);
+    let mut near = 0;
     let baselines = first_attempts(pairing.baseline, sample)?;
     for (baseline, other) in baselines.zip(first_attempts(pairing.other, sample)?) {
         let ((item, baseline), (_, other)) = (baseline?, other?);
@@ -66,13 +64,14 @@ fn far_likelihoods(pairing: &Pairing, sample: &[Item]) -> Result<Option<String>>
         // A sound file is far from a ruined baseline too, but it predicts the text much better.
         let is_far =
             excess_loss > BROKEN_NATS || kl - baseline_kl > BROKEN_NATS && excess_loss > -1.0;
-        *(if is_far { &mut far } else { &mut near }) += 1;
+        near += usize::from(!is_far);
         if 2 * near >= sample.len() {
             return Ok(None);
         }
     }
     Ok(Some(format!(
-        "its predictions are more than {BROKEN_NATS} nats a token from the baseline's on {far} of {} items",
+        "its predictions are more than {BROKEN_NATS} nats a token from the baseline's on {} of {} items",
+        sample.len() - near,
         sample.len()
     )))
 }

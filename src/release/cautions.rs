@@ -303,12 +303,7 @@ impl Release<'_> {
         let mut cautions = Cautions::default();
         for table in &self.tables {
             for index in 0..table.columns.len() {
-                cautions.add_scores(&Vec::from_iter(
-                    table
-                        .lines
-                        .iter()
-                        .filter_map(|line| line.scores[index].as_ref()),
-                ));
+                cautions.add_scores(&Vec::from_iter(table.scores_in(index)));
             }
             for line in &table.lines {
                 for timing in self.timings.of(table, line) {

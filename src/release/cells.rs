@@ -316,12 +316,7 @@ fn kl(table: &ModelTable, index: usize) -> Option<Cells> {
     } else {
         "KL".into()
     };
-    let backends = backends(
-        table
-            .lines
-            .iter()
-            .filter_map(|line| line.scores[index].as_ref()),
-    );
+    let backends = backends(table.scores_in(index));
     let cache = if column.eval.protocol.generation.kl_hides_cache() {
         ", without the KV cache's loss"
     } else {

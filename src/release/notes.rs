@@ -48,10 +48,7 @@ impl Release<'_> {
         for table in &self.tables {
             for (index, column) in table.columns.iter().enumerate() {
                 let protocol = column.eval.protocol;
-                let scores = table
-                    .lines
-                    .iter()
-                    .filter_map(|line| line.scores[index].as_ref());
+                let scores = table.scores_in(index);
                 let context_limit = scores.filter_map(|score| score.row.context_limit).min();
                 let (datasets, titles) = groups
                     .entry((

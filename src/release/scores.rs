@@ -92,6 +92,13 @@ impl<'a> ModelTable<'a> {
         }
     }
 
+    /// The scores that the lines have in this column.
+    pub fn scores_in(&self, column: usize) -> impl Iterator<Item = &Score<'a>> {
+        self.lines
+            .iter()
+            .filter_map(move |line| line.scores[column].as_ref())
+    }
+
     pub fn baseline(&self) -> Option<&Line<'a>> {
         self.lines.first().filter(|line| line.is_baseline)
     }

@@ -16,6 +16,7 @@ const END: &str = "<!-- /burette:table -->";
 const LIMIT_BYTES: u64 = 1 << 30;
 
 /// With `\n` for every line end, since git may have changed them.
+#[derive(Clone)]
 pub struct StoredTable {
     pub text: String,
     /// How many of the file's lines come before it.

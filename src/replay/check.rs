@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
+use super::margins::is_ruined;
 use super::{Gaps, Gauge, RoundingLimit, Sample, replay_response};
-use crate::engine::sampler::are_finite;
 use crate::engine::{Backend, Forcer};
 use crate::schema::{Attempt, CheckFigures, CpuCheck, Eval, Generation, Item, Method};
 use crate::stats::Softmax;
@@ -54,7 +54,6 @@ pub fn check(
     let mut comparer = Comparer {
         cpu,
         eval,
-        generation: &eval.protocol.generation,
         forcer: cpu.forcer(&eval.protocol.generation)?,
         longest_prompt: LONGEST_PROMPT.max((HEAVY_WORK / parameters) as usize),
         // A GPU's overflow may come anywhere in an item, and a fault in a CPU's batches shows at once.
@@ -104,7 +103,6 @@ pub fn check(
 struct Comparer<'a> {
     cpu: &'a dyn Backend,
     eval: &'a Eval<'a>,
-    generation: &'a Generation,
     forcer: Box<dyn Forcer + 'a>,
     longest_prompt: usize,
     /// Only so many tokens after the prompt are compared.
@@ -122,14 +120,15 @@ impl Comparer<'_> {
     }
 
     fn response(&mut self, item: &Item, attempt: &Attempt) -> Result<Option<Compared>> {
-        let prompt = self.cpu.prompt(&item.messages, self.generation)?;
+        let generation = &self.eval.protocol.generation;
+        let prompt = self.cpu.prompt(&item.messages, generation)?;
         if prompt.tokens.len() > self.longest_prompt {
             return Ok(None);
         }
         let replayed = replay_response(
             &mut *self.forcer,
             self.cpu.detokenizer()?,
-            &Gauge::new(self.generation, 1.0),
+            &Gauge::new(generation, 1.0),
             &prompt,
             attempt,
             self.most_tokens,
@@ -144,7 +143,7 @@ impl Comparer<'_> {
 
     /// Compares the item's least likely continuation, since each would take a pass over the context.
     fn likelihoods(&mut self, item: &Item, attempt: &Attempt) -> Result<Option<Compared>> {
-        let tokenized = self.cpu.tokenized(item, self.generation)?;
+        let tokenized = self.cpu.tokenized(item, &self.eval.protocol.generation)?;
         if tokenized.context.len() > self.longest_prompt {
             return Ok(None);
         }
@@ -188,11 +187,6 @@ pub fn logprobs(
         }
     }
     Ok(Some(logprobs))
-}
-
-/// An overflow leaves logits that are not finite or, once a norm has divided by infinity, all alike.
-pub(super) fn is_ruined(logits: &[f32]) -> bool {
-    !are_finite(logits) || logits.iter().all(|logit| (logit - logits[0]).abs() < 1e-3)
 }
 
 /// Whether the CPU's logits are sound for a whole item and, in a generated eval, for each of these

@@ -5,7 +5,6 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
-use super::check::is_ruined;
 use crate::engine::sampler::{Sampler, are_finite};
 use crate::schema::Generation;
 use crate::util::hash::ItemId;
@@ -100,11 +99,12 @@ impl<'a> Gauge<'a> {
         stored: i32,
     ) -> Margins {
         let (sampler, position) = (Sampler::new(self.own, item, attempt), history[1].len());
-        let (is_finite, is_ruined) = (are_finite(logits), is_ruined(logits));
+        let is_finite = are_finite(logits);
+        let are_alike = are_all_alike(logits);
         let logits = &*sampler.penalized(logits, history);
         let mut check = sampler.check(position, logits, stored);
         // No token is drawn from logits that are not finite, and among equal ones any would be a near miss.
-        if !is_finite || is_ruined && check.drawn != stored {
+        if !is_finite || are_alike && check.drawn != stored {
             check.margin = f64::INFINITY;
         }
         let votes = |other| {
@@ -123,6 +123,15 @@ impl<'a> Gauge<'a> {
             hotter: votes(&self.hotter),
         }
     }
+}
+
+/// An overflow leaves logits that are not finite or, once a norm has divided by infinity, all alike.
+pub(super) fn is_ruined(logits: &[f32]) -> bool {
+    !are_finite(logits) || are_all_alike(logits)
+}
+
+fn are_all_alike(logits: &[f32]) -> bool {
+    logits.iter().all(|logit| (logit - logits[0]).abs() < 1e-3)
 }
 
 impl AddAssign for Margins {

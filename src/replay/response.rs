@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::check::is_ruined;
+use super::margins::is_ruined;
 use super::{Excess, Gauge, Margins};
 use crate::engine::{Detokenizer, Forcer, Prompt, ThinkingTracker};
 use crate::schema::Attempt;

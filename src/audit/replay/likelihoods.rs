@@ -84,12 +84,7 @@ pub fn replay(
     }
     let stored = chosen.iter().map(|chosen| &chosen.stored);
     let is_of_another_backend = super::is_of_another_backend(folder, file, stored, findings);
-    let noise = cache_noise(generation);
-    let mut token_noise = noise.max(if is_of_another_backend {
-        super::OTHER_BACKEND_NOISE
-    } else {
-        1.0
-    });
+    let mut token_noise = super::expected_noise(generation, is_of_another_backend);
     let (mut faults, gaps) = token_faults(file, &chosen, &again, token_noise);
     if !faults.is_empty()
         && let Ok(own) = gaps_of_layout(backend, generation, &chosen, &again)
@@ -98,7 +93,7 @@ pub fn replay(
         token_noise = token_noise.max(measured.min(super::MOST_NOISE));
         faults = token_faults(file, &chosen, &again, token_noise).0;
     }
-    let allowance = Allowance::new(noise, &gaps, is_of_another_backend);
+    let allowance = Allowance::new(cache_noise(generation), &gaps, is_of_another_backend);
     let biases = biases(file, grading, &chosen, again, &allowance);
     // Rounding moves tokens both ways, so it explains no bias.
     let may_be_rounding = (is_of_another_backend || is_coarse(eval))

@@ -20,7 +20,8 @@ use crate::replay::{
     Excess, Gauge, Margins, RoundingLimit, cache_noise, is_coarse, lead_noise, replay_response,
 };
 use crate::schema::{
-    Attempt, CheckRecord, CpuCheck, Eval, Execution, ExecutionKind, KvCache, backend_kind,
+    Attempt, CheckRecord, CpuCheck, Eval, Execution, ExecutionKind, Generation, KvCache,
+    backend_kind,
 };
 use crate::store::layout;
 use crate::util::Reporter;
@@ -208,6 +209,16 @@ fn how(request: Option<&ReplayRequest>) -> String {
     }
 }
 
+/// How many times wider the limits are for this KV cache and this pair of back ends.
+fn expected_noise(generation: &Generation, is_of_another_backend: bool) -> f64 {
+    let of_cache = cache_noise(generation);
+    if is_of_another_backend {
+        of_cache.max(OTHER_BACKEND_NOISE)
+    } else {
+        of_cache
+    }
+}
+
 /// A replay that finds faults measures how sensitive the file is, and tries again with limits to suit it.
 fn replay_responses(
     folder: &AuditedFolder,
@@ -254,13 +265,7 @@ fn replay(
         let attempts = of_file.iter().map(|chosen| &chosen.attempt);
         let is_of_another_backend = is_of_another_backend(folder, file, attempts, &mut findings);
         let generation = &eval.protocol.generation;
-        let noise = cache_noise(generation)
-            .max(sensitivity)
-            .max(if is_of_another_backend {
-                OTHER_BACKEND_NOISE
-            } else {
-                1.0
-            });
+        let noise = expected_noise(generation, is_of_another_backend).max(sensitivity);
         let gauge = Gauge::new(generation, noise);
         if eval.protocol.generation.kv_cache == KvCache::Q4 {
             let why = "with a q4_0 KV cache, honest noise is so large that a similar quant's answers can pass";
